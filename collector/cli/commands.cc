@@ -151,32 +151,6 @@ absl::Status EventsCommand(Connection& collector, const CommandOptions& options)
   }
 }
 
-absl::Status ExportCommand(Connection& collector, const CommandOptions& options) {
-  ASSIGN_OR_RETURN(const Selection selection, Selection::Of(options));
-  v1::ExportQuery query;
-  query.set_nodes(selection.list);
-  if (options.since) {
-    ASSIGN_OR_RETURN(const int64_t since, TimeFlag("--since", *options.since));
-    query.set_since_unix_us(since);
-  }
-  if (options.until) {
-    ASSIGN_OR_RETURN(const int64_t until, TimeFlag("--until", *options.until));
-    query.set_until_unix_us(until);
-    if (options.since && until < query.since_unix_us()) {
-      return absl::InvalidArgumentError("--until is before --since");
-    }
-  }
-  const bool csv = options.format == "csv";
-  std::string text = csv ? kReportCsvHeader : "";
-  return collector.Read(&Stub::Export, query, absl::InfiniteDuration(),
-                        [&](const v1::ReportPage& page) {
-                          for (const v1::Report& report : page.reports()) {
-                            text += csv ? ReportCsv(report) : ToJson(report) + "\n";
-                          }
-                          return Show(std::exchange(text, ""));
-                        });
-}
-
 absl::Status DrainsCommand(Connection& collector, const CommandOptions& options) {
   ASSIGN_OR_RETURN(const Selection selection, Selection::Of(options));
   ASSIGN_OR_RETURN(const int64_t since, TimeFlag("--since", options.since.value_or("7d")));

@@ -38,7 +38,6 @@ struct CommandOptions {
 absl::Status NodesCommand(Connection& collector, const CommandOptions& options);
 absl::Status NodeCommand(Connection& collector, const CommandOptions& options);
 absl::Status EventsCommand(Connection& collector, const CommandOptions& options);
-absl::Status ExportCommand(Connection& collector, const CommandOptions& options);
 absl::Status DrainsCommand(Connection& collector, const CommandOptions& options);
 
 absl::Status ForgetCommand(Connection& collector, const CommandOptions& options);

@@ -52,7 +52,7 @@ absl::Status Connection::Prepare(grpc::ClientContext* context, absl::Duration li
       return Explain({grpc::DEADLINE_EXCEEDED, ""});
     }
   }
-  stub_ = v1::OperatorService::NewStub(channel);
+  channel_ = channel;
   if (limit != absl::InfiniteDuration())
     context->set_deadline(absl::ToChronoTime(absl::Now() + limit));
   return absl::OkStatus();

@@ -26,25 +26,26 @@ class Connection {
   // collector's defaults.
   static absl::StatusOr<Connection> Open(const ConnectionOptions& options);
 
-  template <typename Query, typename Answer>
-  absl::StatusOr<Answer> Ask(grpc::Status (Stub::*method)(grpc::ClientContext*, const Query&,
-                                                          Answer*),
+  template <typename Service, typename Query, typename Answer>
+  absl::StatusOr<Answer> Ask(grpc::Status (Service::*method)(grpc::ClientContext*, const Query&,
+                                                             Answer*),
                              const Query& query) {
     grpc::ClientContext context;
     RETURN_IF_ERROR(Prepare(&context, kAnswerLimit));
     Answer answer;
-    RETURN_IF_ERROR(Explain((stub_.get()->*method)(&context, query, &answer)));
+    RETURN_IF_ERROR(Explain((Service(channel_).*method)(&context, query, &answer)));
     return answer;
   }
 
   // Gives `take` each page until it fails. With no limit, keepalives find a dead collector.
-  template <typename Query, typename Page, typename Take>
-  absl::Status Read(std::unique_ptr<grpc::ClientReader<Page>> (Stub::*method)(grpc::ClientContext*,
-                                                                              const Query&),
+  template <typename Service, typename Query, typename Page, typename Take>
+  absl::Status Read(std::unique_ptr<grpc::ClientReader<Page>> (Service::*method)(
+                        grpc::ClientContext*, const Query&),
                     const Query& query, absl::Duration limit, Take take) {
     grpc::ClientContext context;
     RETURN_IF_ERROR(Prepare(&context, limit));
-    const auto reader = (stub_.get()->*method)(&context, query);
+    Service stub(channel_);
+    const auto reader = (stub.*method)(&context, query);
     for (Page page; reader->Read(&page);) RETURN_IF_ERROR(take(page));
     return Explain(reader->Finish());
   }
@@ -58,7 +59,7 @@ class Connection {
 
   std::string address_;
   Credentials credentials_;
-  std::unique_ptr<Stub> stub_;
+  std::shared_ptr<grpc::Channel> channel_;
 };
 
 }  // namespace vitals

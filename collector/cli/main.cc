@@ -3,62 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "collector/cli/commands.h"
-#include "common/command_line.h"
+#include "collector/cli/definitions.h"
 
 namespace vitals {
 namespace {
-
-struct CliFlags {
-  ConnectionOptions connection;
-  CommandOptions options;
-  absl::StatusOr<int> (*run)(Connection&, const CommandOptions&) = nullptr;
-};
-
-// For a command that exits 0 whenever it was answered.
-template <absl::Status (*Run)(Connection&, const CommandOptions&)>
-absl::StatusOr<int> Plain(Connection& collector, const CommandOptions& options) {
-  RETURN_IF_ERROR(Run(collector, options));
-  return 0;
-}
-
-struct CliCommand {
-  const char* name;
-  const char* help;
-  const char* examples;
-  std::vector<std::string> formats;
-  decltype(CliFlags::run) run;
-};
-
-CLI::App* AddCliCommand(CLI::App& app, const CliCommand& definition, CliFlags* flags) {
-  CLI::App* command = AddCommand(app, definition.name, definition.help, definition.examples);
-  command->callback([flags, run = definition.run] { flags->run = run; });
-  command->add_option("--format", flags->options.format, "JSON is one object a line")
-      ->type_name("FORMAT")
-      ->check(CLI::IsMember(definition.formats));
-  const auto add = [&](const char* flag, const char* type, std::string& value, const char* help) {
-    command->add_option(flag, value, help)->type_name(type)->check(NotEmpty())->group("Connection");
-  };
-  add("--collector", "HOST:PORT", flags->connection.collector,
-      "Else VITALS_COLLECTOR, else 127.0.0.1:7447");
-  add("--credentials", "FILE", flags->connection.credentials,
-      "Else VITALS_CREDENTIALS, else a local collector's admin.pem");
-  add("--config", "FILE", flags->connection.config,
-      "Else ~/.config/vitals/cli.toml or /etc/vitals/cli.toml");
-  return command;
-}
-
-// CLI11 would read the brackets of a host list as a list of its own, given a vector to fill.
-CLI::Option* AddHostList(CLI::App* command, const char* names, const char* help, CliFlags* flags) {
-  const auto keep = [flags](const CLI::results_t& lists) {
-    flags->options.nodes = lists;
-    return true;
-  };
-  return command->add_option(names, keep, help)->type_name("LIST")->take_all()->check(NotEmpty());
-}
-
-std::vector<std::string> UsualFormats() { return {"text", "json", "csv"}; }
-std::vector<std::string> FormatsOfNodes() { return {"text", "json", "csv", "hostlist"}; }
 
 void DefineQueries(CLI::App& app, CliFlags* flags) {
   CommandOptions& options = flags->options;
@@ -95,12 +43,6 @@ void DefineQueries(CLI::App& app, CliFlags* flags) {
   events->add_flag("--follow", options.follow,
                    "Go on with new events; starts 1h back unless --since");
 
-  CLI::App* reports =
-      AddCliCommand(app,
-                    {"export", "Print every stored report, as JSON lines",
-                     "vitals export --since 7d --nodes 'gpu[001-064]' > reports.jsonl",
-                     UsualFormats(), Plain<ExportCommand>},
-                    flags);
   CLI::App* drains =
       AddCliCommand(app,
                     {"drains", "List what was drained, or would have been, in the last 7d",
@@ -108,12 +50,11 @@ void DefineQueries(CLI::App& app, CliFlags* flags) {
                      FormatsOfNodes(), Plain<DrainsCommand>},
                     flags);
   drains->add_flag("--observed", options.observed, "Only what observe mode would have drained");
-  for (CLI::App* command : {events, reports, drains}) {
+  for (CLI::App* command : {events, drains}) {
     command->add_option("--since", options.since, "An age such as 2h, or an RFC 3339 time")
         ->type_name("TIME");
   }
-  reports->add_option("--until", options.until, "Likewise; not included")->type_name("TIME");
-  for (CLI::App* command : {nodes, events, reports, drains}) {
+  for (CLI::App* command : {nodes, events, drains}) {
     AddHostList(command, "--nodes", "Only these, such as gpu[001-064,070]", flags);
   }
 }
@@ -224,6 +165,8 @@ int main(int argc, char** argv) {
   app.footer("Example:\n  vitals nodes");
   vitals::CliFlags flags;
   vitals::DefineQueries(app, &flags);
+  vitals::DefineExport(app, &flags);
+  vitals::DefineOutliers(app, &flags);
   vitals::DefineSweep(app, &flags);
   vitals::DefineControls(app, &flags);
   if (const auto done = vitals::ParseCommandLine(app, argc, argv)) return *done;

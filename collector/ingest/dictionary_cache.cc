@@ -8,21 +8,30 @@ namespace vitals {
 
 absl::StatusOr<std::shared_ptr<const Decoder>> DictionaryCache::Get(const std::string& id) {
   if (auto decoder = Peek(id)) return decoder;
+  const int64_t removals = removals_;
   ASSIGN_OR_RETURN(Dictionary dictionary, store_.ReadDictionary(id));
   auto decoder = std::make_shared<const Decoder>(std::move(dictionary));
-  Add(decoder);
+  const std::lock_guard lock(mu_);
+  // One that was removed meanwhile must not come back: ingest would take it for stored.
+  if (removals == removals_) AddLocked(decoder);
   return decoder;
 }
 
 std::shared_ptr<const Decoder> DictionaryCache::Peek(const std::string& id) {
+  const std::lock_guard lock(mu_);
   if (const auto found = recent_.find(id); found != recent_.end()) return found->second;
   const auto older = older_.extract(id);
   if (older.empty()) return nullptr;
-  Add(older.mapped());
+  AddLocked(older.mapped());
   return older.mapped();
 }
 
 void DictionaryCache::Add(std::shared_ptr<const Decoder> decoder) {
+  const std::lock_guard lock(mu_);
+  AddLocked(std::move(decoder));
+}
+
+void DictionaryCache::AddLocked(std::shared_ptr<const Decoder> decoder) {
   if (recent_bytes_ > max_bytes_ / 2) {
     older_ = std::exchange(recent_, {});
     recent_bytes_ = 0;
@@ -33,6 +42,7 @@ void DictionaryCache::Add(std::shared_ptr<const Decoder> decoder) {
 }
 
 void DictionaryCache::Remove(const std::string& id) {
+  const std::lock_guard lock(mu_);
   recent_.erase(id);
   older_.erase(id);
   ++removals_;

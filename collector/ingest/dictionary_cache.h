@@ -3,7 +3,9 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <atomic>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "checks/report/codec.h"
@@ -20,7 +22,7 @@ struct Decoder {
   Outline outline;
 };
 
-// For one thread. Holds about `max_bytes`; what it has let go of is read from the store again.
+// Thread-safe. Holds about `max_bytes`; what it has let go of is read from the store again.
 class DictionaryCache {
  public:
   DictionaryCache(Store& store, size_t max_bytes) : store_(store), max_bytes_(max_bytes) {}
@@ -38,13 +40,16 @@ class DictionaryCache {
  private:
   using Generation = absl::flat_hash_map<std::string, std::shared_ptr<const Decoder>>;
 
+  void AddLocked(std::shared_ptr<const Decoder> decoder);
+
   Store& store_;
   const size_t max_bytes_;
+  std::mutex mu_;  // Guards all that follows.
   // When `recent_` is half the limit it becomes `older_`, whose entries move back as they are used.
   Generation recent_;
   Generation older_;
   size_t recent_bytes_ = 0;
-  int64_t removals_ = 0;
+  std::atomic<int64_t> removals_ = 0;
 };
 
 }  // namespace vitals

@@ -55,6 +55,7 @@ class Recorder {
   absl::Status Record(std::vector<v1::Action> actions);
 
   int64_t events_saved_through() const { return ledger_.events_saved_through(); }
+  DictionaryCache& dictionaries() { return *ledger_.dictionaries(); }
   IngestCounters& counters() { return counters_; }
 
  private:

@@ -8,7 +8,7 @@
 #include <set>
 #include <utility>
 
-#include "collector/ingest/dictionary_cache.h"
+#include "collector/ingest/log_reader.h"
 #include "common/host_list.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -40,12 +40,6 @@ class NewestMeasurements {
   google::protobuf::RepeatedPtrField<v1::Measurement> newest_;
   std::map<std::string, v1::Measurement*> by_series_;
 };
-
-// Retention may remove an entry, and its dictionary, after its page was read.
-bool HasExpired(Store& store, const LogEntry& entry) {
-  const auto again = store.ReadLog({.after = entry.position - 1, .through = entry.position});
-  return again.ok() && again->empty();
-}
 
 }  // namespace
 
@@ -116,22 +110,13 @@ absl::StatusOr<v1::NodeDetail> DescribeNode(const Fleet& fleet, Store& store,
 absl::Status ReadReports(Store& store, LogRange range, const NodeFilter& filter,
                          absl::FunctionRef<absl::Status(v1::Report)> take) {
   DictionaryCache dictionaries(store, kQueryCacheBytes);
-  while (range.after < range.through) {
-    ASSIGN_OR_RETURN(const std::vector<LogEntry> page, store.ReadLog(range));
-    if (page.empty()) break;
-    range.after = page.back().position;
-    for (const LogEntry& entry : page) {
-      if (entry.action || !filter.Passes(entry.node)) continue;
-      const auto decoder = dictionaries.Get(entry.packed.dictionary_id());
-      if (absl::IsNotFound(decoder.status()) && HasExpired(store, entry)) continue;
-      auto report = decoder.ok() ? (*decoder)->dictionary.Unpack(entry.packed) : decoder.status();
-      const std::string id = ReportId(entry.spool_id, entry.packed.sequence());
-      if (!report.ok()) return Annotate(report.status(), "report " + id);
-      report->set_id(id);
-      RETURN_IF_ERROR(take(*std::move(report)));
-    }
-  }
-  return absl::OkStatus();
+  range.nodes = filter.names();
+  return LogReader(store, dictionaries)
+      .Read(range, [&](const LogEntry& entry, const auto& decoder) {
+        if (entry.action) return absl::OkStatus();
+        ASSIGN_OR_RETURN(v1::Report report, UnpackEntry(entry, *decoder));
+        return take(std::move(report));
+      });
 }
 
 }  // namespace vitals

@@ -16,6 +16,10 @@ class NodeFilter {
   // An empty host list lets every node through.
   static absl::StatusOr<NodeFilter> Of(absl::string_view host_list);
   bool Passes(const std::string& node) const { return names_.empty() || names_.contains(node); }
+  // For LogRange::nodes. Null if every node passes.
+  const absl::flat_hash_set<std::string>* names() const {
+    return names_.empty() ? nullptr : &names_;
+  }
   // An event of the whole fleet concerns every node.
   bool Concerns(const v1::Event& event) const;
 

@@ -9,6 +9,7 @@
 #include "collector/control/requests.h"
 #include "collector/control/sweep.h"
 #include "collector/query/queries.h"
+#include "collector/server/pager.h"
 #include "collector/server/services.h"
 #include "common/status.h"
 #include "vitals/v1/operator_service.grpc.pb.h"
@@ -16,43 +17,9 @@
 namespace vitals {
 namespace {
 
-constexpr size_t kAnswerPageBytes = size_t{256} << 10;
 constexpr int kMaxFollowers = 64;  // Each takes a thread, as does a sweep.
 constexpr int kMaxSweeps = 16;
 constexpr absl::Duration kFollowInterval = absl::Milliseconds(50);
-
-// Sends the rows of an answer in pages, for as long as the caller may have them.
-template <typename Page>
-class Pager {
- public:
-  Pager(const Gate& gate, const Caller& caller, grpc::ServerWriter<Page>* writer)
-      : gate_(gate), caller_(caller), writer_(writer) {}
-
-  template <typename Row>
-  absl::Status Add(google::protobuf::RepeatedPtrField<Row>* (Page::*rows)(), Row row) {
-    bytes_ += row.ByteSizeLong();
-    (page_.*rows)()->Add(std::move(row));
-    return bytes_ < kAnswerPageBytes ? absl::OkStatus() : Flush();
-  }
-
-  Page& page() { return page_; }
-
-  // The first page is sent even if it is empty, which tells a follower that it is connected.
-  absl::Status Flush() {
-    RETURN_IF_ERROR(gate_.StillValid(caller_));
-    if (std::exchange(started_, true) && bytes_ == 0) return absl::OkStatus();
-    bytes_ = 0;
-    return writer_->Write(std::exchange(page_, {})) ? absl::OkStatus() : absl::CancelledError();
-  }
-
- private:
-  const Gate& gate_;
-  const Caller& caller_;
-  grpc::ServerWriter<Page>* writer_;
-  Page page_;
-  size_t bytes_ = 0;
-  bool started_ = false;
-};
 
 class OperatorService : public v1::OperatorService::Service {
  public:
@@ -66,7 +33,7 @@ class OperatorService : public v1::OperatorService::Service {
 
   grpc::Status ListNodes(grpc::ServerContext* context, const v1::NodesQuery* query,
                          grpc::ServerWriter<v1::NodePage>* writer) override {
-    return InPages(*context, *query, writer, [&](const NodeFilter& filter, auto& pager) {
+    return InPages(gate_, *context, *query, writer, [&](const NodeFilter& filter, auto& pager) {
       pager.page().set_brake_cause(fleet_.controls()->brake().cause());
       for (v1::NodeSummary& node : fleet_.Summaries()) {
         if (!filter.Passes(node.node())) continue;
@@ -87,7 +54,7 @@ class OperatorService : public v1::OperatorService::Service {
 
   grpc::Status ListEvents(grpc::ServerContext* context, const v1::EventsQuery* query,
                           grpc::ServerWriter<v1::EventPage>* writer) override {
-    return InPages(*context, *query, writer, [&](const NodeFilter& filter, auto& pager) {
+    return InPages(gate_, *context, *query, writer, [&](const NodeFilter& filter, auto& pager) {
       const int followers = followers_ += query->follow();
       const absl::Cleanup leave = [&] { followers_ -= query->follow(); };
       if (query->follow() && followers > kMaxFollowers) {
@@ -103,7 +70,7 @@ class OperatorService : public v1::OperatorService::Service {
     LogRange range = {.through = fleet_.latest().position};
     if (query->has_since_unix_us()) range.since_unix_us = query->since_unix_us();
     if (query->has_until_unix_us()) range.until_unix_us = query->until_unix_us();
-    return InPages(*context, *query, writer, [&](const NodeFilter& filter, auto& pager) {
+    return InPages(gate_, *context, *query, writer, [&](const NodeFilter& filter, auto& pager) {
       return ReadReports(store_, range, filter, [&](v1::Report report) {
         return pager.Add(&v1::ReportPage::mutable_reports, std::move(report));
       });
@@ -175,18 +142,6 @@ class OperatorService : public v1::OperatorService::Service {
     ASSIGN_OR_RETURN(Actions actions, plan(caller->holder.name));
     for (v1::Action& action : actions) action.set_by(caller->holder.name);
     return recorder_.Record(std::move(actions));
-  }
-
-  template <typename Query, typename Page, typename Fill>
-  grpc::Status InPages(const grpc::ServerContext& context, const Query& query,
-                       grpc::ServerWriter<Page>* writer, Fill fill) {
-    return ToGrpc([&] {
-      ASSIGN_OR_RETURN(const auto caller, gate_.Admit(context, Right::kRead));
-      ASSIGN_OR_RETURN(const NodeFilter filter, NodeFilter::Of(query.nodes()));
-      Pager<Page> pager(gate_, *caller, writer);
-      RETURN_IF_ERROR(fill(filter, pager));
-      return pager.Flush();
-    }());
   }
 
   absl::Status SendEvents(const grpc::ServerContext& context, const v1::EventsQuery& query,

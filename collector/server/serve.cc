@@ -8,10 +8,14 @@
 #include <grpcpp/server_builder.h>
 #include <sys/resource.h>
 
+#include <array>
 #include <chrono>
 #include <csignal>
 #include <cstring>
 
+#include "collector/analysis/analyst.h"
+#include "collector/export/exporters.h"
+#include "collector/peers/peer_watch.h"
 #include "collector/server/services.h"
 #include "collector/server/slurm_thread.h"
 #include "collector/store/sqlite_file.h"
@@ -104,7 +108,15 @@ absl::Status Serve(const v1::CollectorConfig& config) {
   ASSIGN_OR_RETURN(const auto recorder, Recorder::Start(*store, fleet, std::move(silence),
                                                         retention, config.brake(), send_orders));
 
-  const auto web = WebServer::Start(config, {authority, fleet, *store, recorder->counters()});
+  const Core core = {*store, LogReader(*store, recorder->dictionaries()), fleet,
+                     std::bind_front(&Recorder::Record, recorder.get()),
+                     std::bind_front(&Recorder::events_saved_through, recorder.get())};
+  ASSIGN_OR_RETURN(const auto peers, PeerWatch::Start(config, core));
+  ASSIGN_OR_RETURN(const auto analyst, Analyst::Start(config, core));
+  ASSIGN_OR_RETURN(const auto exporters, Exporters::Start(config, core));
+
+  const auto web = WebServer::Start(
+      config, {core, authority, recorder->counters(), *peers, *analyst, *exporters});
   if (!config.has_http() && absl::IsUnavailable(web.status())) {
     Log("serving no HTTP: ", web.status().message());  // Nobody asked for that port.
   } else {
@@ -118,8 +130,9 @@ absl::Status Serve(const v1::CollectorConfig& config) {
   grpc::ServerBuilder builder;
   const ServiceParts parts = {gate, fleet, *store, *recorder, daemons, config.brake()};
   AgentService agents(parts, &builder);
-  const auto operators = MakeOperatorService(parts);
-  builder.RegisterService(operators.get());
+  const std::array services = {MakeOperatorService(parts), MakePeerService(gate, *peers),
+                               MakeAnalysisService(gate, *analyst)};
+  for (const auto& service : services) builder.RegisterService(service.get());
   ASSIGN_OR_RETURN(const auto server, StartGrpc(builder, authority, &address));
   agents.Start();
   const SlurmThread slurm(std::move(draining), fleet, daemons, *recorder);

@@ -1,4 +1,4 @@
-// The two gRPC services. What they are given must outlast the server.
+// The gRPC services. What they are given must outlast the server.
 #pragma once
 
 #include <grpcpp/server_builder.h>
@@ -14,6 +14,9 @@
 #include "vitals/v1/agent_service.grpc.pb.h"
 
 namespace vitals {
+
+class Analyst;
+class PeerWatch;
 
 struct ServiceParts {
   Gate& gate;
@@ -47,5 +50,7 @@ class AgentService {
 
 // On threads of its own, since a query waits for the disk and must not hold up an agent.
 std::unique_ptr<grpc::Service> MakeOperatorService(const ServiceParts& parts);
+std::unique_ptr<grpc::Service> MakePeerService(Gate& gate, PeerWatch& peers);
+std::unique_ptr<grpc::Service> MakeAnalysisService(Gate& gate, Analyst& analyst);
 
 }  // namespace vitals

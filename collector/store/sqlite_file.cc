@@ -18,7 +18,7 @@ namespace vitals {
 namespace {
 
 constexpr int kApplicationId = 0x5669746c;  // "Vitl".
-constexpr int kSchemaVersion = 1;
+constexpr int kSchemaVersion = 2;
 constexpr int kBusyTimeoutMs = 5000;
 // Reading every page of a larger store would hold up the start.
 constexpr uintmax_t kMaxBytesCheckedWhole = uintmax_t{128} << 20;
@@ -62,6 +62,10 @@ constexpr char kSchema[] = R"sql(
   CREATE TABLE snapshot (id INTEGER PRIMARY KEY CHECK (id = 1), body BLOB NOT NULL);
 )sql";
 
+// From version 1, which kSchema makes, each step leads to the next.
+constexpr const char* kMigrations[kSchemaVersion - 1] = {
+    "CREATE TABLE states (name TEXT NOT NULL UNIQUE, body BLOB NOT NULL)"};
+
 // Whether `path` holds a store already. Only reads.
 absl::StatusOr<bool> HoldsStore(const std::string& path) {
   std::error_code missing;
@@ -74,7 +78,7 @@ absl::StatusOr<bool> HoldsStore(const std::string& path) {
         absl::StrCat(path, " is another program's database; name another file with --database"));
   }
   const int version = database->execAndGet("PRAGMA user_version").getInt();
-  if (version != kSchemaVersion) {
+  if (version < 1 || version > kSchemaVersion) {
     return absl::FailedPreconditionError(absl::StrCat(
         path, " was written by a newer vitals-collector (schema ", version, "; this one knows ",
         kSchemaVersion, "); upgrade, or restore a backup from before"));
@@ -114,12 +118,13 @@ absl::StatusOr<std::unique_ptr<SQLite::Database>> OpenSqliteForWriting(const std
     database->exec(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
         "PRAGMA journal_size_limit = 67108864; PRAGMA cache_size = -16384");
-    if (!exists) {
-      SQLite::Transaction transaction(*database);
-      database->exec(absl::StrCat(kSchema, "PRAGMA application_id = ", kApplicationId,
-                                  "; PRAGMA user_version = ", kSchemaVersion));
-      transaction.commit();
-    }
+    int version = exists ? database->execAndGet("PRAGMA user_version").getInt() : 1;
+    if (exists && version == kSchemaVersion) return database;
+    SQLite::Transaction transaction(*database);
+    if (!exists) database->exec(absl::StrCat(kSchema, "PRAGMA application_id = ", kApplicationId));
+    for (; version < kSchemaVersion; ++version) database->exec(kMigrations[version - 1]);
+    database->exec(absl::StrCat("PRAGMA user_version = ", kSchemaVersion));
+    transaction.commit();
     return database;
   });
 }

@@ -45,10 +45,12 @@ bool ParseBlob(const SQLite::Column& column, google::protobuf::MessageLite* mess
 // The statement gives a position and a body first. `fill` is false if it cannot read a row.
 template <typename Row, typename Fill>
 absl::StatusOr<std::vector<Row>> ReadPage(const std::string& path, SQLite::Statement& select,
-                                          Fill fill) {
+                                          Fill fill,
+                                          const absl::flat_hash_set<std::string>* nodes = nullptr) {
   std::vector<Row> rows;
   size_t bytes = 0;
   while (rows.size() < kStorePageRows && bytes < kStorePageBytes && select.executeStep()) {
+    if (nodes != nullptr && !nodes->contains(select.getColumn(6).getText())) continue;
     if (!fill(rows.emplace_back())) {
       return DamagedStore(path, absl::StrCat("entry ", select.getColumn(0).getInt64()));
     }
@@ -92,6 +94,23 @@ class SqliteStore : public Store {
     });
   }
 
+  absl::Status SaveState(const std::string& name, const std::string& bytes) override {
+    return Write([&] {
+      SQLite::Statement replace(*writer_, "REPLACE INTO states VALUES (?, ?)");
+      replace.bind(1, name);
+      BindBlob(replace, 2, bytes);
+      replace.exec();
+    });
+  }
+
+  absl::StatusOr<std::string> ReadState(const std::string& name) override {
+    return Read("SELECT body FROM states WHERE name = ?",
+                [&](SQLite::Statement& select) -> absl::StatusOr<std::string> {
+                  select.bind(1, name);
+                  return select.executeStep() ? select.getColumn(0).getString() : "";
+                });
+  }
+
   absl::StatusOr<Swept> Prune(const Sweep& sweep) override {
     Swept swept;
     RETURN_IF_ERROR(Write([&] { swept = PruneSqlite(*writer_, sweep); }));
@@ -119,18 +138,22 @@ class SqliteStore : public Store {
       ORDER BY through, position)sql";
     return Read(kSelect, [&](SQLite::Statement& select) {
       BindRange(select, range);
-      return ReadPage<LogEntry>(path_, select, [&](LogEntry& entry) {
-        entry.position = select.getColumn(0).getInt64();
-        entry.arrival_unix_us = select.getColumn(2).getInt64();
-        entry.time_unix_us = select.getColumn(3).getInt64();
-        entry.retention = static_cast<v1::Report::Retention>(select.getColumn(4).getInt());
-        if (select.isColumnNull(5)) return ParseBlob(select.getColumn(1), &entry.action.emplace());
-        entry.node = select.getColumn(6).getString();
-        entry.spool_id = select.getColumn(7).getString();
-        if (!ParseBlob(select.getColumn(1), &entry.packed)) return false;
-        entry.packed.set_dictionary_id(select.getColumn(8).getString());
-        return true;
-      });
+      return ReadPage<LogEntry>(
+          path_, select,
+          [&](LogEntry& entry) {
+            entry.position = select.getColumn(0).getInt64();
+            entry.arrival_unix_us = select.getColumn(2).getInt64();
+            entry.time_unix_us = select.getColumn(3).getInt64();
+            entry.retention = static_cast<v1::Report::Retention>(select.getColumn(4).getInt());
+            if (select.isColumnNull(5))
+              return ParseBlob(select.getColumn(1), &entry.action.emplace());
+            entry.node = select.getColumn(6).getString();
+            entry.spool_id = select.getColumn(7).getString();
+            if (!ParseBlob(select.getColumn(1), &entry.packed)) return false;
+            entry.packed.set_dictionary_id(select.getColumn(8).getString());
+            return true;
+          },
+          range.nodes);
     });
   }
 
@@ -171,6 +194,7 @@ class SqliteStore : public Store {
  private:
   template <typename Work>
   absl::Status Write(Work work) {
+    const std::lock_guard lock(writer_mu_);
     return CatchSqlite(path_, [&] {
       SQLite::Transaction transaction(*writer_);
       work();
@@ -254,7 +278,8 @@ class SqliteStore : public Store {
   const std::string path_;
   const Fd lock_;
   // Closed after the readers, since only it can fold the WAL into the file.
-  const std::unique_ptr<SQLite::Database> writer_;
+  const std::unique_ptr<SQLite::Database> writer_;  // Guarded by writer_mu_.
+  std::mutex writer_mu_;
   std::mutex mu_;
   std::vector<std::unique_ptr<SQLite::Database>> idle_readers_;  // Guarded by mu_.
 };

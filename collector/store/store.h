@@ -36,6 +36,8 @@ struct LogRange {
   int64_t through = std::numeric_limits<int64_t>::max();
   int64_t since_unix_us = std::numeric_limits<int64_t>::min();  // The entries' own times.
   int64_t until_unix_us = std::numeric_limits<int64_t>::max();  // Not included.
+  // For the log: if set, only these nodes' reports, and no actions.
+  const absl::flat_hash_set<std::string>* nodes = nullptr;
 };
 
 // Which entries to remove, from the oldest on.
@@ -70,6 +72,9 @@ class Store {
   // An event that is already there is left as it is, so replaying the log is harmless.
   virtual absl::Status SaveEvents(absl::Span<const v1::Event> events) = 0;
   virtual absl::Status SaveSnapshot(const v1::Snapshot& snapshot) = 0;
+  // What a reader of the log has derived from it, or how far it has got. For any thread. It holds
+  // up appending while it is written, so save a large one seldom.
+  virtual absl::Status SaveState(const std::string& name, const std::string& bytes) = 0;
   // Takes one short step, so that appending does not wait long.
   virtual absl::StatusOr<Swept> Prune(const Sweep& sweep) = 0;
 
@@ -80,6 +85,8 @@ class Store {
   virtual absl::StatusOr<std::vector<v1::Event>> ReadEvents(const LogRange& range) = 0;
   // NotFound if there is none.
   virtual absl::StatusOr<Dictionary> ReadDictionary(const std::string& id) = 0;
+  // Empty if none was saved.
+  virtual absl::StatusOr<std::string> ReadState(const std::string& name) = 0;
   // Empty if there is none that can be read.
   virtual absl::StatusOr<v1::Snapshot> ReadSnapshot() = 0;
 };

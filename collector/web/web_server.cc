@@ -8,6 +8,7 @@
 #include <re2/re2.h>
 
 #include "checks/report/codec.h"
+#include "collector/metrics/metrics.h"
 #include "collector/view/drains.h"
 #include "collector/view/nodes.h"
 #include "common/rpc/channel.h"
@@ -66,8 +67,9 @@ void Respond(const Observed& observed, const std::string& token, const httplib::
     answer(405, "HTTP is read-only\n");
   } else if (health) {
     observed.counters.storing ? answer(200, "ok\n") : answer(503, "cannot store reports\n");
-  } else if (request.path == "/metrics") {
-    answer(200, MetricsText(observed), "text/plain; version=0.0.4; charset=utf-8");
+  } else if (request.path == "/metrics" || request.path == "/metrics/light") {
+    const auto form = request.path == "/metrics" ? MetricsForm::kFull : MetricsForm::kLight;
+    answer(200, MetricsText(observed, form), "text/plain; version=0.0.4; charset=utf-8");
   } else if (request.path == "/") {
     answer(200, BrakeBanner(observed.fleet.controls()->brake().cause(), /*colour=*/false) +
                     NodesText(observed.fleet.Summaries(), absl::Now(), /*colour=*/false));

@@ -5,7 +5,7 @@
 #include <string>
 #include <thread>
 
-#include "collector/web/metrics.h"
+#include "collector/metrics/observed.h"
 #include "vitals/v1/collector_config.pb.h"
 
 namespace httplib {

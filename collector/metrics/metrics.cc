@@ -1,4 +1,4 @@
-#include "collector/web/metrics.h"
+#include "collector/metrics/metrics.h"
 
 #include <absl/algorithm/container.h>
 #include <absl/strings/str_cat.h>
@@ -77,7 +77,7 @@ void ExposeFleet(const std::vector<v1::NodeSummary>& nodes, Exposition& out) {
 
 }  // namespace
 
-std::string MetricsText(const Observed& observed) {
+std::string MetricsText(const Observed& observed, MetricsForm /*form*/) {
   const IngestCounters& counters = observed.counters;
   Exposition out;
   ExposeFleet(observed.fleet.Summaries(), out);
