@@ -7,4 +7,10 @@ absl::StatusOr<std::unique_ptr<PeerWatch>> PeerWatch::Start(const v1::CollectorC
   return std::make_unique<PeerWatch>();
 }
 
+absl::Status PeerWatch::CatchUp() const { return absl::OkStatus(); }
+
+std::vector<v1::Outlier> PeerWatch::Outliers() const { return {}; }
+
+std::vector<v1::Placement> PeerWatch::Placements(const std::string& /*node*/) const { return {}; }
+
 }  // namespace vitals
