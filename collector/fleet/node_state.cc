@@ -3,8 +3,10 @@
 #include <absl/algorithm/container.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "checks/code.h"
+#include "checks/device.h"
 #include "checks/drain/proof.h"
 #include "checks/report/standing.h"
 #include "collector/fleet/changes.h"
@@ -60,6 +62,25 @@ bool IsDeepPass(const Outline& outline, const v1::Report& head) {
          absl::c_none_of(head.findings(), [](const v1::Finding& finding) {
            return finding.verdict() >= v1::UNKNOWN && IsDeepCheck(finding.check());
          });
+}
+
+// A GPU passes when a deep check has measured it, and none has failed on it or on the whole node.
+// One that is no longer in the node is forgotten.
+void NoteGpuPasses(const v1::Report& report, Arrival arrival, v1::NodeState* state) {
+  if (report.gpus().empty()) return;
+  auto earlier = std::exchange(*state->mutable_gpu_deep_pass_unix_us(), {});
+  for (const v1::Gpu& gpu : report.gpus()) {
+    const Device device = GpuDevice(gpu);
+    const bool measured = absl::c_any_of(report.measurements(), [&](const auto& figure) {
+      return figure.device() == device.name && IsDeepCheck(figure.check());
+    });
+    const bool failed = absl::c_any_of(report.findings(), [&](const v1::Finding& finding) {
+      return finding.verdict() >= v1::UNKNOWN && IsDeepCheck(finding.check()) &&
+             (finding.device_key().empty() || finding.device_key() == device.key);
+    });
+    const int64_t passed = measured && !failed ? arrival.unix_us : earlier[gpu.uuid()];
+    if (passed != 0) (*state->mutable_gpu_deep_pass_unix_us())[gpu.uuid()] = passed;
+  }
 }
 
 void NoteArrival(const Outline& outline, const v1::Report& head, Arrival arrival,
@@ -159,6 +180,7 @@ std::optional<v1::Event> ApplyToNode(const Outline& outline, const v1::Report& h
   const int64_t order_unix_us = imported && head.time_unix_us() != 0
                                     ? std::min(head.time_unix_us(), arrival.unix_us)
                                     : arrival.unix_us;
+  if (outline.deep_ran && !outline.deep_failed && !imported) NoteGpuPasses(whole(), arrival, state);
   // Nearly every report says that a healthy node is still healthy.
   if (state->checked() && state->standing().empty() && !state->has_silence() &&
       head.findings().empty() && head.dropped_reports() == 0 && !imported &&
