@@ -4,7 +4,6 @@
 #include <absl/strings/str_cat.h>
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-#include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
 
@@ -12,6 +11,7 @@
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 
+#include "checks/report/free_bytes.h"
 #include "checks/report/json_shape.h"
 #include "checks/report/number_codec.h"
 #include "common/status.h"
@@ -19,8 +19,6 @@
 namespace vitals {
 namespace {
 
-using google::protobuf::internal::WireFormatLite;
-using google::protobuf::io::CodedInputStream;
 using google::protobuf::io::CodedOutputStream;
 
 const std::vector<const Field*>& HeadFields() {
@@ -44,44 +42,6 @@ bool HoldsOnly(const v1::Report& report, bool head) {
   return report.id().empty() && absl::c_all_of(set, [&](const Field* field) {
            return std::ranges::contains(HeadFields(), field) == head;
          });
-}
-
-// The parts of a serialized message that can hold any bytes without spoiling it.
-struct FreeBytes {
-  std::vector<uint32_t> numbers;                      // Where each 8-byte number starts.
-  std::vector<std::pair<uint32_t, uint32_t>> opaque;  // Fields that only a newer release knows.
-};
-
-// The input is known to parse.
-void FindFreeBytes(CodedInputStream& input, const google::protobuf::Descriptor& type,
-                   FreeBytes* found) {
-  while (const uint32_t tag = input.ReadTag()) {
-    const Field* field = type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
-    const auto wire_type = WireFormatLite::GetTagWireType(tag);
-    const uint32_t start = input.CurrentPosition();
-    if (wire_type == WireFormatLite::WIRETYPE_FIXED64) found->numbers.push_back(start);
-    if (wire_type != WireFormatLite::WIRETYPE_LENGTH_DELIMITED ||
-        (field != nullptr && field->message_type() == nullptr)) {
-      WireFormatLite::SkipField(&input, tag);
-      continue;
-    }
-    const CodedInputStream::Limit outer = input.ReadLengthAndPushLimit();
-    if (field != nullptr) {
-      FindFreeBytes(input, *field->message_type(), found);
-    } else {
-      found->opaque.emplace_back(input.CurrentPosition(),
-                                 input.CurrentPosition() + input.BytesUntilLimit());
-      input.Skip(input.BytesUntilLimit());
-    }
-    input.PopLimit(outer);
-  }
-}
-
-FreeBytes FreeBytesOf(absl::string_view body) {
-  CodedInputStream input(reinterpret_cast<const uint8_t*>(body.data()), body.size());
-  FreeBytes found;
-  FindFreeBytes(input, *v1::Report::descriptor(), &found);
-  return found;
 }
 
 bool IsFree(const FreeBytes& free, uint64_t hole) {

@@ -48,6 +48,23 @@ uint64_t ShortestCode(uint64_t before, uint64_t after) {
   return difference < kTooLong ? difference : kRaw;
 }
 
+// A number that differs. With the form kRaw, `raw` is the number.
+struct CodedNumber {
+  bool Read(CodedInputStream& input) {
+    return input.ReadVarint64(&code) && ((code & kRaw) != kRaw || input.ReadLittleEndian64(&raw));
+  }
+  uint64_t After(uint64_t before) const {
+    return (code & kRaw) == kRaw ? raw : Decoded(code, before);
+  }
+
+  uint64_t code = 0;
+  uint64_t raw = 0;
+};
+
+bool Differs(absl::string_view encoded, size_t hole) {
+  return (encoded[hole / 8] >> (hole % 8) & 1) != 0;
+}
+
 }  // namespace
 
 std::string EncodeNumbers(const char* before, const char* after, absl::Span<const uint32_t> holes) {
@@ -69,18 +86,34 @@ bool ApplyNumbers(absl::string_view encoded, absl::Span<const uint32_t> holes, c
   CodedInputStream input(reinterpret_cast<const uint8_t*>(encoded.data()), encoded.size());
   if (!input.Skip((holes.size() + 7) / 8)) return false;
   for (size_t i = 0; i < holes.size(); ++i) {
-    if ((encoded[i / 8] >> (i % 8) & 1) == 0) continue;
-    uint64_t code = 0;
-    uint64_t number = 0;
-    if (!input.ReadVarint64(&code)) return false;
-    const bool raw = (code & kRaw) == kRaw;
-    if (raw && !input.ReadLittleEndian64(&number)) return false;
+    if (!Differs(encoded, i)) continue;
+    CodedNumber number;
+    if (!number.Read(input)) return false;
     if (body == nullptr) continue;
-    if (!raw) number = Decoded(code, LoadNumber(body + holes[i]));
-    CodedOutputStream::WriteLittleEndian64ToArray(number,
+    CodedOutputStream::WriteLittleEndian64ToArray(number.After(LoadNumber(body + holes[i])),
                                                   reinterpret_cast<uint8_t*>(body + holes[i]));
   }
   return static_cast<size_t>(input.CurrentPosition()) == encoded.size();
+}
+
+bool ApplyWantedNumbers(absl::string_view encoded, size_t holes,
+                        absl::Span<const WantedNumber> wanted, uint64_t* numbers) {
+  CodedInputStream input(reinterpret_cast<const uint8_t*>(encoded.data()), encoded.size());
+  if (!input.Skip((holes + 7) / 8)) return false;
+  const WantedNumber* next = wanted.begin();
+  for (size_t first = 0; first < holes && next != wanted.end(); first += 8) {
+    for (unsigned bits = static_cast<uint8_t>(encoded[first / 8]); bits != 0; bits &= bits - 1) {
+      const size_t hole = first + std::countr_zero(bits);
+      while (next != wanted.end() && next->hole < hole) ++next;
+      if (next == wanted.end()) return true;
+      CodedNumber number;
+      if (!number.Read(input)) return false;
+      for (; next != wanted.end() && next->hole == hole; ++next) {
+        numbers[next->index] = number.After(numbers[next->index]);
+      }
+    }
+  }
+  return true;
 }
 
 }  // namespace vitals

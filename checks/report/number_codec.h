@@ -23,4 +23,15 @@ std::string EncodeNumbers(const char* before, const char* after, absl::Span<cons
 // Changes the numbers in `body`, or with none only checks `encoded`. False if it is malformed.
 bool ApplyNumbers(absl::string_view encoded, absl::Span<const uint32_t> holes, char* body);
 
+// One of the numbers that are wanted: which hole it is, and its index among them.
+struct WantedNumber {
+  uint32_t hole;
+  uint32_t index;
+};
+
+// Changes only the wanted `numbers`, and reads no further than the last. `wanted` is in order of
+// hole. False if what it read is malformed.
+bool ApplyWantedNumbers(absl::string_view encoded, size_t holes,
+                        absl::Span<const WantedNumber> wanted, uint64_t* numbers);
+
 }  // namespace vitals
