@@ -144,10 +144,4 @@ absl::StatusOr<Holder> ReadHolder(const X509* certificate) {
                 .expires = ExpiryOf(certificate)};
 }
 
-absl::Time ExpiryOf(const X509* certificate) {
-  std::tm time{};
-  ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &time);
-  return absl::FromTM(time, absl::UTCTimeZone());
-}
-
 }  // namespace vitals

@@ -41,6 +41,5 @@ absl::StatusOr<KeyPair> MakeServer(const KeyPair& authority, const std::vector<s
 
 // Does not verify the certificate.
 absl::StatusOr<Holder> ReadHolder(const X509* certificate);
-absl::Time ExpiryOf(const X509* certificate);
 
 }  // namespace vitals

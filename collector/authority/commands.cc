@@ -28,7 +28,11 @@ absl::Status PrintHolders(const Authority& authority, const std::vector<Holder>&
   table.AddHeader({"SERIAL", "ROLE", "NAME", "EXPIRES", "STATE", "NODES"});
   for (const Holder& holder : holders) {
     ASSIGN_OR_RETURN(const bool revoked, authority.IsRevoked(holder));
-    const char* state = revoked ? "revoked" : holder.expires < absl::Now() ? "expired" : "valid";
+    const absl::Duration left = holder.expires - absl::Now();
+    const char* state = revoked                       ? "revoked"
+                        : left < absl::ZeroDuration() ? "expired"
+                        : left < kExpiryWarning       ? "expiring"
+                                                      : "valid";
     table.AddRow({holder.serial, RoleName(holder.role), holder.name, FormatUtc(holder.expires),
                   state, holder.nodes});
   }

@@ -4,8 +4,11 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
+#include <iterator>
 #include <limits>
 
+#include "collector/ingest/limits.h"
 #include "common/host_list.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -15,7 +18,8 @@ namespace vitals {
 namespace {
 
 constexpr size_t kMaxSpoolIdLength = 64;
-constexpr int kMaxItemsPerMessage = 20000;
+// What an entry costs besides its bytes, so that small ones count too.
+constexpr size_t kEntryOverheadBytes = 100;
 constexpr size_t kMaxRefusedDictionaries = 1024;
 
 absl::Status CheckProtocol(const v1::Upstream& message) {
@@ -39,29 +43,57 @@ absl::Status CheckProtocol(const v1::Upstream& message) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const Decoder>> ReadOffered(std::string serialized,
-                                                           const Sender& sender) {
-  ASSIGN_OR_RETURN(Dictionary dictionary, Dictionary::Parse(std::move(serialized)));
-  auto decoder = std::make_shared<const Decoder>(std::move(dictionary));
-  RETURN_IF_ERROR(ValidateNodeName(decoder->outline.frame.node()));
-  RETURN_IF_ERROR(sender.may_report(decoder->outline.frame.node()));
-  return decoder;
+// Of a report or a part of one. Fails if that is more than a report may take.
+absl::StatusOr<size_t> BytesOnceParsed(absl::string_view serialized,
+                                       const google::protobuf::Descriptor& type) {
+  const size_t bytes = ParsedBytes(serialized, type, kMaxParsedReportBytes);
+  if (bytes <= kMaxParsedReportBytes) return bytes;
+  return absl::InvalidArgumentError(absl::StrCat("it has so many records that it would take over ",
+                                                 FormatSize(kMaxParsedReportBytes)));
 }
 
-void AdmitDictionaries(v1::Upstream* message, Sender* sender, DictionaryCache* cache,
-                       Batch* batch) {
+// What a message costs each node. What was refused is charged to no node.
+using Costs = absl::flat_hash_map<std::string, size_t>;
+
+absl::Status Hold(size_t bytes, Batch* batch) {
+  batch->bytes += bytes;
+  if (batch->bytes <= kMaxParsedMessageBytes) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("the message's reports would take over ", FormatSize(kMaxParsedMessageBytes)));
+}
+
+absl::StatusOr<std::shared_ptr<const Decoder>> ReadOffered(std::string serialized,
+                                                           const Sender& sender) {
+  RETURN_IF_ERROR(BytesOnceParsed(serialized, *v1::Dictionary::descriptor()).status());
+  if (v1::Dictionary parts; parts.ParseFromString(serialized)) {
+    RETURN_IF_ERROR(BytesOnceParsed(parts.body(), *v1::Report::descriptor()).status());
+  }
+  ASSIGN_OR_RETURN(Dictionary dictionary, Dictionary::Parse(std::move(serialized)));
+  const v1::Report base = dictionary.Base();
+  RETURN_IF_ERROR(ValidateNodeName(base.node()));
+  RETURN_IF_ERROR(sender.may_report(base.node()));
+  RETURN_IF_ERROR(CheckReportLimits(base));
+  return std::make_shared<const Decoder>(std::move(dictionary), base);
+}
+
+absl::Status AdmitDictionaries(v1::Upstream* message, Sender* sender, DictionaryCache* cache,
+                               Batch* batch, Costs* costs) {
   auto& refused = sender->refused_dictionaries;
   if (refused.size() > kMaxRefusedDictionaries) refused.clear();
   for (std::string& serialized : *message->mutable_dictionaries()) {
     const std::string id = Digest(serialized);
     if (cache->Peek(id) != nullptr) continue;
+    const size_t bytes = serialized.size();
     auto decoder = ReadOffered(std::move(serialized), *sender);
+    (*costs)[decoder.ok() ? (*decoder)->outline.frame.node() : ""] += bytes + kEntryOverheadBytes;
     if (decoder.ok()) {
+      RETURN_IF_ERROR(Hold((*decoder)->bytes, batch));
       batch->dictionaries[id] = *std::move(decoder);
     } else {
       refused[id] = Excerpt(decoder.status().message(), 400);
     }
   }
+  return absl::OkStatus();
 }
 
 // NotFound, with the reason, if the dictionary was refused or never sent.
@@ -84,7 +116,7 @@ absl::StatusOr<std::shared_ptr<const Decoder>> FindDecoder(const std::string& id
 
 // Fails if the report can never be accepted.
 absl::StatusOr<v1::Report> AcceptableHead(const v1::PackedReport& packed, const Decoder& decoder,
-                                          const Sender& sender) {
+                                          const Sender& sender, size_t* parsed_bytes) {
   RETURN_IF_ERROR(sender.may_report(decoder.outline.frame.node()));
   if (packed.ByteSizeLong() > 2 * kMaxReportBytes) {
     return absl::InvalidArgumentError("it is larger than " + FormatSize(kMaxReportBytes));
@@ -92,7 +124,9 @@ absl::StatusOr<v1::Report> AcceptableHead(const v1::PackedReport& packed, const 
   if (packed.sequence() > std::numeric_limits<int64_t>::max()) {
     return absl::InvalidArgumentError("its sequence is out of range");
   }
+  ASSIGN_OR_RETURN(*parsed_bytes, BytesOnceParsed(packed.head(), *v1::Report::descriptor()));
   ASSIGN_OR_RETURN(v1::Report head, decoder.dictionary.UnpackHead(packed));
+  RETURN_IF_ERROR(CheckReportLimits(head));
   for (const v1::Finding& finding : head.findings()) {
     if (finding.verdict() < v1::HEALTHY || finding.verdict() > v1::UNHEALTHY) {
       return absl::InvalidArgumentError(
@@ -111,24 +145,45 @@ void Batch::AddAction(v1::Action action) {
   decoded.emplace_back();
 }
 
+void Batch::Absorb(Batch other) {
+  dictionaries.merge(other.dictionaries);
+  for (LogEntry& entry : other.entries) {
+    entry.arrival_unix_us = arrival_unix_us;
+    if (entry.action) entry.time_unix_us = arrival_unix_us;
+    entries.push_back(std::move(entry));
+  }
+  absl::c_move(other.decoded, std::back_inserter(decoded));
+  bytes += other.bytes;
+  removals = std::min(removals, other.removals);
+}
+
 absl::StatusOr<v1::Ack> Admit(v1::Upstream* message, Sender* sender, DictionaryCache* cache,
                               Batch* batch) {
   RETURN_IF_ERROR(CheckProtocol(*message));
   if (!sender->removals_at_start) sender->removals_at_start = cache->removals();
-  AdmitDictionaries(message, sender, cache, batch);
+  batch->removals = std::min(batch->removals, cache->removals());
+  Costs costs;
+  RETURN_IF_ERROR(AdmitDictionaries(message, sender, cache, batch, &costs));
+  batch->entries.reserve(batch->entries.size() + message->reports_size());
+  batch->decoded.reserve(batch->entries.capacity());
   v1::Ack ack;
   ack.set_spool_id(message->spool_id());
   for (v1::PackedReport& packed : *message->mutable_reports()) {
     ack.set_through_sequence(packed.sequence());
     auto decoder = FindDecoder(packed.dictionary_id(), *sender, cache, *batch);
     if (!absl::IsNotFound(decoder.status())) RETURN_IF_ERROR(decoder.status());
-    auto head = decoder.ok() ? AcceptableHead(packed, **decoder, *sender) : decoder.status();
+    size_t parsed_bytes = 0;
+    auto head =
+        decoder.ok() ? AcceptableHead(packed, **decoder, *sender, &parsed_bytes) : decoder.status();
+    const size_t bytes = packed.head().size() + packed.values().size();
+    costs[head.ok() ? (*decoder)->outline.frame.node() : ""] += bytes + kEntryOverheadBytes;
     if (!head.ok()) {
       v1::Refusal& refusal = *ack.add_refusals();
       refusal.set_sequence(packed.sequence());
       refusal.set_reason(Excerpt(head.status().message(), 400));
       continue;
     }
+    RETURN_IF_ERROR(Hold(bytes + parsed_bytes, batch));
     batch->entries.push_back({.arrival_unix_us = batch->arrival_unix_us,
                               .node = (*decoder)->outline.frame.node(),
                               .spool_id = message->spool_id(),
@@ -136,6 +191,10 @@ absl::StatusOr<v1::Ack> Admit(v1::Upstream* message, Sender* sender, DictionaryC
                               .retention = head->retention(),
                               .packed = std::move(packed)});
     batch->decoded.push_back({*std::move(decoder), *std::move(head)});
+  }
+  // Whole messages are charged, so that a node which has anything left can always get one through.
+  for (const auto& [node, bytes] : costs) {
+    if (sender->spend) RETURN_IF_ERROR(sender->spend(node, bytes));
   }
   return ack;
 }

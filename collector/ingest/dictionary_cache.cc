@@ -5,6 +5,21 @@
 #include "common/status.h"
 
 namespace vitals {
+namespace {
+
+size_t BytesInMemory(const Decoder& decoder) {
+  return 2 * decoder.dictionary.serialized().size() + decoder.outline.frame.SpaceUsedLong();
+}
+
+}  // namespace
+
+Decoder::Decoder(Dictionary parsed)
+    : dictionary(std::move(parsed)),
+      outline(Outline::Of(dictionary.Base())),
+      bytes(BytesInMemory(*this)) {}
+
+Decoder::Decoder(Dictionary parsed, const v1::Report& base)
+    : dictionary(std::move(parsed)), outline(Outline::Of(base)), bytes(BytesInMemory(*this)) {}
 
 absl::StatusOr<std::shared_ptr<const Decoder>> DictionaryCache::Get(const std::string& id) {
   if (auto decoder = Peek(id)) return decoder;
@@ -36,7 +51,7 @@ void DictionaryCache::AddLocked(std::shared_ptr<const Decoder> decoder) {
     older_ = std::exchange(recent_, {});
     recent_bytes_ = 0;
   }
-  recent_bytes_ += decoder->dictionary.serialized().size() + decoder->outline.frame.SpaceUsedLong();
+  recent_bytes_ += decoder->bytes;
   const std::string& id = decoder->dictionary.id();
   recent_[id] = std::move(decoder);
 }

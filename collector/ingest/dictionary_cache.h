@@ -15,11 +15,13 @@
 namespace vitals {
 
 struct Decoder {
-  explicit Decoder(Dictionary parsed)
-      : dictionary(std::move(parsed)), outline(Outline::Of(dictionary.Base())) {}
+  explicit Decoder(Dictionary parsed);
+  // `base` is the dictionary's.
+  Decoder(Dictionary parsed, const v1::Report& base);
 
   Dictionary dictionary;
   Outline outline;
+  size_t bytes = 0;  // In memory.
 };
 
 // Thread-safe. Holds about `max_bytes`; what it has let go of is read from the store again.

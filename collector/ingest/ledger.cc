@@ -53,6 +53,12 @@ absl::Status Ledger::Replay(const LogEntry& entry) {
 
 absl::Status Ledger::Commit(Batch* batch) {
   RETURN_IF_ERROR(SaveEvents());  // So that they cannot pile up.
+  if (batch->removals < dictionaries_.removals()) {
+    // Retention may have taken a dictionary since the batch was admitted.
+    for (const Batch::Decoded& decoded : batch->decoded) {
+      if (decoded.decoder) batch->dictionaries[decoded.decoder->dictionary.id()] = decoded.decoder;
+    }
+  }
   std::vector<const Dictionary*> dictionaries;
   dictionaries.reserve(batch->dictionaries.size());
   for (const auto& [id, decoder] : batch->dictionaries)

@@ -16,6 +16,9 @@ namespace vitals {
 namespace {
 
 constexpr size_t kMaxQueuedBytes = size_t{64} << 20;
+constexpr size_t kSmallJobBytes = size_t{256} << 10;
+// A commit costs as much as dozens of reports, so those that nobody waits for share one.
+constexpr auto kRoutineCommitInterval = std::chrono::milliseconds(50);
 constexpr auto kLookInterval = std::chrono::milliseconds(500);
 constexpr absl::Duration kLeaseRenewal = absl::Minutes(10);  // Well within kBrakeLease.
 
@@ -54,46 +57,73 @@ Recorder::~Recorder() {
 }
 
 void Recorder::Deliver(v1::Upstream message, Sender* sender, Done done) {
-  Enqueue({.message = std::move(message), .sender = sender, .done = std::move(done)});
+  Batch batch;
+  absl::StatusOr<v1::Ack> ack = Admit(&message, sender, ledger_.dictionaries(), &batch);
+  if (!ack.ok()) {
+    ++counters_.turned_away;
+    Log("ended the stream of ", sender->name, ": ", ack.status().message());
+    return done(absl::IsDataLoss(ack.status()) ? CannotStore(ack.status()) : ack.status());
+  }
+  if (!ack->refusals().empty()) {
+    counters_.refused += ack->refusals_size();
+    Log("refused ", Counted(ack->refusals_size(), "report"), " from ", sender->name, ": ",
+        ack->refusals(0).reason());
+  }
+  const bool urgent = !sender->daemon || batch.bytes > kSmallJobBytes ||
+                      absl::c_any_of(batch.entries, [](const LogEntry& entry) {
+                        return entry.retention != v1::Report::ROUTINE;
+                      });
+  Enqueue({std::move(batch), *std::move(ack), /*from_node=*/true, urgent, std::move(done)});
 }
 
 absl::Status Recorder::Record(std::vector<v1::Action> actions) {
   const auto outcome = std::make_shared<std::promise<absl::Status>>();
   auto future = outcome->get_future();
-  Enqueue({.actions = std::move(actions),
-           .done = [outcome](const auto& ack) { outcome->set_value(ack.status()); }});
+  Job job = {.done = [outcome](const auto& ack) { outcome->set_value(ack.status()); }};
+  for (v1::Action& action : actions) job.batch.AddAction(std::move(action));
+  Enqueue(std::move(job));
   return future.get();
 }
 
 void Recorder::Enqueue(Job job) {
-  const size_t bytes = job.message.ByteSizeLong();
   std::unique_lock lock(mu_);
-  if (queued_bytes_ + bytes > kMaxQueuedBytes) {
+  // A stream has one job at a time, so small ones are bounded, and no flood can crowd them out.
+  if (job.batch.bytes > kSmallJobBytes && queued_bytes_ > kMaxQueuedBytes) {
     lock.unlock();
+    ++counters_.turned_away;
     job.done(absl::UnavailableError("it has more reports waiting than it can hold"));
     return;
   }
-  queued_bytes_ += bytes;
+  const bool news = queue_.empty() || job.urgent;
+  queued_bytes_ += job.batch.bytes;
+  urgent_ |= job.urgent;
   queue_.push_back(std::move(job));
   lock.unlock();
-  wake_.notify_one();
+  if (news) wake_.notify_one();
 }
 
 void Recorder::Run(SilenceWatch watch, Retention retention) {
-  auto next_look = std::chrono::steady_clock::now() + kLookInterval;
+  using Clock = std::chrono::steady_clock;
+  auto next_look = Clock::now() + kLookInterval;
+  auto next_commit = Clock::now();
   for (bool stopping = false; !stopping;) {
     std::unique_lock lock(mu_);
-    wake_.wait_until(lock, next_look,
-                     [&] { return stopping_ || !queue_.empty() || retention.busy(); });
+    const auto pressed = [&] { return stopping_ || urgent_ || retention.busy(); };
+    wake_.wait_until(lock, next_look, [&] { return pressed() || !queue_.empty(); });
+    if (!queue_.empty()) {
+      wake_.wait_until(lock, next_commit, pressed);
+      next_commit = Clock::now() + kRoutineCommitInterval;
+    }
     std::vector<Job> jobs = std::exchange(queue_, {});
     queued_bytes_ = 0;
+    urgent_ = false;
     stopping = stopping_;
     lock.unlock();
 
     absl::Status status = CommitJobs(std::move(jobs));
     const absl::Time now = absl::Now();
-    if (std::chrono::steady_clock::now() >= next_look) {
-      next_look = std::chrono::steady_clock::now() + kLookInterval;
+    if (Clock::now() >= next_look) {
+      next_look = Clock::now() + kLookInterval;
       Batch batch = {.arrival_unix_us = absl::ToUnixMicros(now)};
       for (v1::Action& action : watch.Overdue(now)) batch.AddAction(std::move(action));
       if (status.ok()) status = CommitBatch(&batch);
@@ -107,31 +137,19 @@ void Recorder::Run(SilenceWatch watch, Retention retention) {
 
 absl::Status Recorder::CommitJobs(std::vector<Job> jobs) {
   Batch batch = {.arrival_unix_us = absl::ToUnixMicros(absl::Now())};
-  const bool any_actions = absl::c_any_of(jobs, [](const Job& job) { return !job.sender; });
-  std::vector<absl::StatusOr<v1::Ack>> acks(jobs.size(), v1::Ack());
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    Job& job = jobs[i];
-    for (v1::Action& action : job.actions) batch.AddAction(std::move(action));
-    if (job.sender) acks[i] = Admit(&job.message, job.sender, ledger_.dictionaries(), &batch);
-  }
+  size_t entries = 0;
+  for (const Job& job : jobs) entries += job.batch.entries.size();
+  batch.entries.reserve(entries);
+  batch.decoded.reserve(entries);
+  for (Job& job : jobs) batch.Absorb(std::move(job.batch));
   absl::Status status = CommitBatch(&batch);
   // Before any answer, so that the node which trips the brake is told of it.
-  const absl::Status weighed =
-      status.ok() && (any_actions || ledger_.changes().events) ? MindBrake() : status;
+  const bool weighs =
+      !absl::c_all_of(jobs, std::mem_fn(&Job::from_node)) || ledger_.changes().events;
+  const absl::Status weighed = status.ok() && weighs ? MindBrake() : status;
   TellListener();
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    absl::StatusOr<v1::Ack>& ack = acks[i];
-    if (!weighed.ok()) {
-      ack = CannotStore(weighed);
-    } else if (!ack.ok()) {
-      Log("ended the stream of ", jobs[i].sender->name, ": ", ack.status().message());
-      if (absl::IsDataLoss(ack.status())) ack = CannotStore(ack.status());
-    } else if (!ack->refusals().empty()) {
-      counters_.refused += ack->refusals_size();
-      Log("refused ", Counted(ack->refusals_size(), "report"), " from ", jobs[i].sender->name, ": ",
-          ack->refusals(0).reason());
-    }
-    jobs[i].done(std::move(ack));
+  for (Job& job : jobs) {
+    weighed.ok() ? job.done(std::move(job.ack)) : job.done(CannotStore(weighed));
   }
   return status;
 }

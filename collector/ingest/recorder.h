@@ -21,6 +21,7 @@ struct IngestCounters {
   std::atomic<int64_t> stored = 0;
   std::atomic<int64_t> repeated = 0;
   std::atomic<int64_t> refused = 0;
+  std::atomic<int64_t> turned_away = 0;  // Whole messages.
   std::atomic<int64_t> commits = 0;
   std::atomic<int64_t> failed_commits = 0;
   std::atomic<int64_t> expired = 0;  // Entries that retention removed.
@@ -30,7 +31,7 @@ struct IngestCounters {
 
 class Recorder {
  public:
-  // Called once, on the recorder's thread unless it is turning work away. Must not block.
+  // Called once, on the recorder's thread, or at once if the work is turned away. Must not block.
   using Done = std::function<void(absl::StatusOr<v1::Ack>)>;
 
   // Called on the recorder's thread, once the brake has weighed the changes. Must not block.
@@ -60,9 +61,10 @@ class Recorder {
 
  private:
   struct Job {
-    v1::Upstream message;
-    Sender* sender = nullptr;  // Null for actions.
-    std::vector<v1::Action> actions;
+    Batch batch;
+    v1::Ack ack;
+    bool from_node = false;
+    bool urgent = true;
     Done done;
   };
 
@@ -90,6 +92,7 @@ class Recorder {
   std::condition_variable wake_;
   std::vector<Job> queue_;   // Guarded by mu_.
   size_t queued_bytes_ = 0;  // Guarded by mu_.
+  bool urgent_ = false;      // Guarded by mu_.
   bool stopping_ = false;    // Guarded by mu_.
   std::thread thread_;
 };

@@ -12,6 +12,7 @@
 #include "common/host_list.h"
 #include "common/program.h"
 #include "common/status.h"
+#include "common/text.h"
 
 namespace vitals {
 namespace {
@@ -45,14 +46,14 @@ class AgentService::Stream : Daemons::Line {
   static void Await(AgentService& owner) {
     ++owner.streams_;
     auto* stream = new Stream(owner);
-    owner.service_.RequestStream(&stream->context_, &stream->call_, owner.queue_.get(),
-                                 owner.queue_.get(), stream->flow_.Then(&Stream::OnCall));
+    owner.service_.Request(&stream->context_, &stream->call_, owner.queue_.get(),
+                           stream->flow_.Then(&Stream::OnCall));
   }
 
  private:
   explicit Stream(AgentService& owner) : owner_(owner), parts_(owner.parts_), call_(&context_) {}
 
-  void Read() { call_.Read(&message_, flow_.Then(&Stream::OnRead)); }
+  void Read() { call_.Read(&received_, flow_.Then(&Stream::OnRead)); }
 
   void OnCall(bool ok) {
     if (!ok) return Delete();
@@ -63,26 +64,47 @@ class AgentService::Stream : Daemons::Line {
     caller_ = *std::move(caller);
     sender_.name = absl::StrCat(caller_->holder.name, " at ", context_.peer());
     sender_.may_report = [this](const std::string& node) { return caller_->MayReportFor(node); };
+    if (caller_->holder.role != Role::kAdmin) {
+      sender_.spend = [this](const std::string& node, size_t bytes) {
+        return owner_.allowances_.Spend(
+            node.empty() ? "certificate " + caller_->holder.serial : node, bytes, absl::Now());
+      };
+    }
     Read();
   }
 
   void OnRead(bool ok) {
     if (!ok) return Finish(absl::OkStatus());
-    hello_ = message_.hello();
-    sweep_answer_ = message_.sweep_answer();
-    if (const absl::Status allowed = CheckCaller(); !allowed.ok()) {
+    absl::StatusOr<v1::Upstream> message = TakeMessage();
+    if (const absl::Status allowed = message.ok() ? CheckCaller() : message.status();
+        !allowed.ok()) {
+      ++parts_.recorder.counters().turned_away;
       Log("refused ", sender_.name, ": ", allowed.message());
       return Finish(allowed);
     }
-    const bool wants_ack = !message_.reports().empty();
-    if (!wants_ack && message_.dictionaries().empty()) return Answer({});
-    parts_.recorder.Deliver(std::exchange(message_, {}), &sender_,
+    const bool wants_ack = !message->reports().empty();
+    if (!wants_ack && message->dictionaries().empty()) return Answer({});
+    parts_.recorder.Deliver(*std::move(message), &sender_,
                             [this, wants_ack](absl::StatusOr<v1::Ack> ack) {
                               if (!ack.ok()) return Finish(ack.status());
                               v1::Downstream answer;
                               if (wants_ack) *answer.mutable_ack() = *std::move(ack);
                               Answer(std::move(answer));
                             });
+  }
+
+  absl::StatusOr<v1::Upstream> TakeMessage() {
+    grpc::Slice bytes;
+    if (!received_.TrySingleSlice(&bytes).ok()) received_.DumpToSingleSlice(&bytes);
+    received_.Clear();
+    ASSIGN_OR_RETURN(v1::Upstream message,
+                     ParseUpstream({reinterpret_cast<const char*>(bytes.begin()), bytes.size()}));
+    hello_.set_node(message.hello().node());
+    hello_.set_daemon(message.hello().daemon());
+    sweep_answer_.set_id(message.sweep_answer().id());
+    sweep_answer_.set_outcome(message.sweep_answer().outcome());
+    sweep_answer_.set_reason(Excerpt(message.sweep_answer().reason(), 400));
+    return message;
   }
 
   // A daemon with another node's credentials is turned away whole, and so keeps its reports.
@@ -101,6 +123,7 @@ class AgentService::Stream : Daemons::Line {
     if (!hello_.node().empty()) {
       if (hello_.daemon() && daemon_node_.empty()) {
         daemon_node_ = hello_.node();
+        sender_.daemon = true;
         parts_.daemons.Connect(daemon_node_, this);
       }
       *answer.mutable_standing()->mutable_findings() =
@@ -187,13 +210,13 @@ class AgentService::Stream : Daemons::Line {
   AgentService& owner_;
   const ServiceParts& parts_;
   grpc::ServerContext context_;
-  grpc::ServerAsyncReaderWriter<v1::Downstream, v1::Upstream> call_;
+  Call call_;
 
   // The flow's.
   Tag flow_ = {this};
   std::shared_ptr<const Caller> caller_;
   Sender sender_;
-  v1::Upstream message_;
+  grpc::ByteBuffer received_;
   v1::Hello hello_;  // Of the message that is being answered, as is `sweep_answer_`.
   v1::SweepAnswer sweep_answer_;
   std::string daemon_node_;  // Set at most once, before the stream becomes that node's line.

@@ -5,13 +5,25 @@
 #include <grpc/grpc_security_constants.h>
 
 #include "checks/report/codec.h"
+#include "common/host_list.h"
 #include "common/program.h"
+#include "common/rpc/channel.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "common/units.h"
 
 namespace vitals {
 namespace {
+
+// Each call takes memory or a thread, so one holder must not have them all.
+constexpr int kMostCallsOfViewer = 96;
+constexpr int kMostCallsBesidesNodes = 32;
+constexpr int kMostCallsPerNode = 4;
+
+std::shared_ptr<const Caller> Counting(const std::shared_ptr<const Caller>& caller) {
+  ++caller->calls;
+  return {caller.get(), [caller](const Caller*) { --caller->calls; }};
+}
 
 absl::Status RequireRight(Role role, Right right) {
   if (role == Role::kAdmin || (role == Role::kNode && right == Right::kReport) ||
@@ -37,7 +49,12 @@ absl::StatusOr<std::shared_ptr<const Caller>> Gate::Admit(const grpc::ServerCont
   absl::Status status = caller.status();
   if (status.ok()) status = StillValid(**caller);
   if (status.ok()) status = RequireRight((*caller)->holder.role, right);
-  if (status.ok()) return caller;
+  if (status.ok()) {
+    auto counted = Counting(*caller);
+    if (counted->calls <= counted->most_calls) return counted;
+    status = absl::ResourceExhaustedError(absl::StrCat(
+        "these credentials have ", counted->most_calls, " calls open already, which is the limit"));
+  }
   Log("refused ", context.peer(), ": ", status.message());
   return status;
 }
@@ -61,8 +78,9 @@ absl::StatusOr<std::shared_ptr<const Caller>> Gate::Identify(
   if (found.size() != 1) return absl::UnauthenticatedError("no certificate was shown");
   const absl::string_view pem(found[0].data(), found[0].size());
   const std::string id = Digest(pem);
-  const std::lock_guard lock(mu_);
+  std::unique_lock lock(mu_);
   if (const auto known = callers_.find(id); known != callers_.end()) return known->second;
+  lock.unlock();
 
   auto caller = std::make_shared<Caller>();
   ASSIGN_OR_RETURN(caller->holder, ReadHolder(CertificateFromPem(pem).get()));
@@ -70,8 +88,27 @@ absl::StatusOr<std::shared_ptr<const Caller>> Gate::Identify(
     if (caller->holder.nodes.empty())
       return absl::UnauthenticatedError("the certificate names no node");
     ASSIGN_OR_RETURN(caller->nodes, NodeFilter::Of(caller->holder.nodes));
+    caller->most_calls = kMostCallsBesidesNodes +
+                         kMostCallsPerNode * static_cast<int>(caller->nodes.names()->size());
   }
-  return callers_[id] = std::move(caller);
+  if (caller->holder.role == Role::kViewer) caller->most_calls = kMostCallsOfViewer;
+  lock.lock();
+  return callers_.try_emplace(id, std::move(caller)).first->second;
+}
+
+void Gate::WarnOfExpiry() {
+  const absl::Time now = absl::Now();
+  std::vector<std::string> names;
+  absl::Time first = absl::InfiniteFuture();
+  const std::lock_guard lock(mu_);
+  for (const auto& [id, caller] : callers_) {
+    if (caller->calls == 0 || caller->holder.expires > now + kExpiryWarning) continue;
+    names.push_back(caller->holder.name);
+    first = std::min(first, caller->holder.expires);
+  }
+  if (names.empty()) return;
+  Log("the credentials of ", Excerpt(CompressHostList(names), 400), " expire from ",
+      FormatUtc(first), " on; renew them with 'vitals-collector issue'");
 }
 
 grpc::Status ToGrpc(const absl::Status& status) {

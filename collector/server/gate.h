@@ -4,6 +4,8 @@
 #include <absl/container/flat_hash_map.h>
 #include <grpcpp/server_context.h>
 
+#include <atomic>
+#include <limits>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -20,6 +22,8 @@ struct Caller {
 
   Holder holder;
   NodeFilter nodes;  // Passes every node for an admin.
+  int most_calls = std::numeric_limits<int>::max();
+  mutable std::atomic<int> calls = 0;  // Under way.
 };
 
 // Thread-safe.
@@ -27,12 +31,16 @@ class Gate {
  public:
   explicit Gate(const Authority& authority) : authority_(authority) {}
 
-  // TLS has verified the certificate by now. A refusal is logged.
+  // TLS has verified the certificate by now. A refusal is logged. The call counts as under way
+  // for as long as the result is held.
   absl::StatusOr<std::shared_ptr<const Caller>> Admit(const grpc::ServerContextBase& context,
                                                       Right right);
 
   // Fails once the certificate is revoked or has expired. A long call asks again as it goes.
   absl::Status StillValid(const Caller& caller) const;
+
+  // Logs the credentials in use that are near their expiry.
+  void WarnOfExpiry();
 
  private:
   absl::StatusOr<std::shared_ptr<const Caller>> Identify(const grpc::ServerContextBase& context);

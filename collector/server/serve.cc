@@ -16,6 +16,7 @@
 #include "collector/analysis/analyst.h"
 #include "collector/export/exporters.h"
 #include "collector/peers/peer_watch.h"
+#include "collector/server/listener.h"
 #include "collector/server/services.h"
 #include "collector/server/slurm_thread.h"
 #include "collector/store/sqlite_file.h"
@@ -53,21 +54,21 @@ sigset_t BlockSignals() {
   return signals;
 }
 
-// Fills in the port if it was 0.
-absl::StatusOr<std::unique_ptr<grpc::Server>> StartGrpc(grpc::ServerBuilder& builder,
-                                                        const Authority& authority,
-                                                        Address* address) {
+// Gives the way to hand the server a connection.
+absl::StatusOr<std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor>> ConfigureGrpc(
+    grpc::ServerBuilder& builder, const Authority& authority) {
   ASSIGN_OR_RETURN(const KeyPair own, MakeServer(authority.keys(), {kCollectorName}));
   grpc::SslServerCredentialsOptions tls(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
   tls.pem_root_certs = ToPem(authority.keys().certificate.get());
   tls.pem_key_cert_pairs.push_back({ToPem(own.key.get()), ToPem(own.certificate.get())});
 
-  const std::string wanted = address->ToString();
-  builder.AddListeningPort(wanted, grpc::SslServerCredentials(tls), &address->port);
+  // gRPC 1.51 limits a message's size only before it is inflated.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
   builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxQueryThreads));
-  // Otherwise a second collector would silently take half of the connections.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindowBytes);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxStreamsPerConnection);
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kHandshakeTimeoutMs);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
@@ -77,9 +78,9 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> StartGrpc(grpc::ServerBuilder& bui
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              kKeepaliveMs / 4);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
-  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
-  if (!server) return CannotListen(wanted);
-  return server;
+  return builder.experimental().AddExternalConnectionAcceptor(
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+      grpc::SslServerCredentials(tls));
 }
 
 }  // namespace
@@ -100,6 +101,7 @@ absl::Status Serve(const v1::CollectorConfig& config) {
     return absl::UnavailableError("another collector is using " + config.data_dir());
   }
   RETURN_IF_ERROR(lock.status());
+  ASSIGN_OR_RETURN(std::vector<Fd> sockets, Listener::Bind(&address));
   ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, OpenSqliteStore(path));
   ASSIGN_OR_RETURN(const Authority authority, Authority::OpenOrCreate(config.data_dir()));
   Fleet fleet;
@@ -133,8 +135,15 @@ absl::Status Serve(const v1::CollectorConfig& config) {
   const std::array services = {MakeOperatorService(parts), MakePeerService(gate, *peers),
                                MakeAnalysisService(gate, *analyst)};
   for (const auto& service : services) builder.RegisterService(service.get());
-  ASSIGN_OR_RETURN(const auto server, StartGrpc(builder, authority, &address));
+  ASSIGN_OR_RETURN(const auto acceptor, ConfigureGrpc(builder, authority));
+  const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  if (!server) return absl::InternalError("gRPC did not start; GRPC_VERBOSITY=ERROR says why");
   agents.Start();
+  std::optional<Listener> listener(std::in_place, std::move(sockets), *acceptor);
+  const Worker expiries([&](const std::stop_token&) {
+    gate.WarnOfExpiry();
+    return absl::Hours(1);
+  });
   const SlurmThread slurm(std::move(draining), fleet, daemons, *recorder);
   if (web.ok()) Log("serving ", (*web)->url());
   Log("listening on ", address.ToString(), " with ", Counted(fleet.Summaries().size(), "node"),
@@ -145,6 +154,7 @@ absl::Status Serve(const v1::CollectorConfig& config) {
     Log("the configuration is read only at the start");
   }
   Log("stopping");
+  listener.reset();
   server->Shutdown(std::chrono::system_clock::now() + kTimeToFinishCalls);
   agents.Stop();
   return absl::OkStatus();

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "collector/control/daemons.h"
+#include "collector/ingest/limits.h"
 #include "collector/ingest/recorder.h"
 #include "collector/server/gate.h"
 #include "vitals/v1/agent_service.grpc.pb.h"
@@ -41,8 +42,18 @@ class AgentService {
  private:
   class Stream;
 
+  // Messages come as bytes, so that their size in memory is known before they are parsed.
+  using Call = grpc::ServerAsyncReaderWriter<v1::Downstream, grpc::ByteBuffer>;
+  struct Service : v1::AgentService::AsyncService {
+    void Request(grpc::ServerContext* context, Call* call, grpc::ServerCompletionQueue* queue,
+                 void* tag) {
+      RequestAsyncBidiStreaming(0, context, call, queue, queue, tag);
+    }
+  };
+
   const ServiceParts parts_;
-  v1::AgentService::AsyncService service_;
+  Allowances allowances_;
+  Service service_;
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::vector<std::thread> threads_;
   std::atomic<int> streams_ = 0;  // Including those that wait for a caller.

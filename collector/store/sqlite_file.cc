@@ -38,7 +38,7 @@ constexpr char kSchema[] = R"sql(
     id INTEGER PRIMARY KEY,
     node TEXT NOT NULL,
     spool TEXT NOT NULL,
-    last_sequence INTEGER NOT NULL,
+    last_sequence INTEGER NOT NULL,  -- the open span may hold later ones
     UNIQUE (node, spool)
   );
   CREATE TABLE dictionaries (id BLOB NOT NULL UNIQUE, body BLOB NOT NULL);

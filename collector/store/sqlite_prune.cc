@@ -10,26 +10,6 @@ namespace {
 
 constexpr int kEntriesPerStep = 1000;
 
-// Uses and times are summed up here, many entries at a time, so that appending an entry need not.
-void CloseSpan(SQLite::Database& database) {
-  const int64_t after =
-      database.execAndGet("SELECT after FROM spans ORDER BY through DESC LIMIT 1").getInt64();
-  for (const char* sql : {
-           R"sql(UPDATE uses SET entries = uses.entries + fresh.entries
-                 FROM (SELECT dictionary, count(*) AS entries FROM log
-                       WHERE position > ?1 GROUP BY dictionary) AS fresh
-                 WHERE uses.dictionary = fresh.dictionary)sql",
-           R"sql(INSERT INTO spans SELECT max(position), ?1, min(time_unix_us), max(time_unix_us)
-                 FROM log WHERE position > ?1 HAVING count(*) > 0)sql",
-           R"sql(UPDATE spans SET after = (SELECT max(position) FROM log)
-                 WHERE through = (SELECT max(through) FROM spans)
-                   AND ?1 < (SELECT max(position) FROM log))sql"}) {
-    SQLite::Statement statement(database, sql);
-    statement.bind(1, after);
-    statement.exec();
-  }
-}
-
 void RemoveEmptySpans(SQLite::Database& database, int64_t after, int64_t through) {
   SQLite::Statement remove(database, R"sql(
     DELETE FROM spans WHERE through > ? AND through <= ?
@@ -104,8 +84,26 @@ std::vector<std::string> RemoveUnusedDictionaries(SQLite::Database& database) {
 
 }  // namespace
 
+void CloseSpan(SQLite::Database& database) {
+  const int64_t after =
+      database.execAndGet("SELECT after FROM spans ORDER BY through DESC LIMIT 1").getInt64();
+  for (const char* sql : {
+           R"sql(UPDATE uses SET entries = uses.entries + fresh.entries
+                 FROM (SELECT dictionary, count(*) AS entries FROM log
+                       WHERE position > ?1 GROUP BY dictionary) AS fresh
+                 WHERE uses.dictionary = fresh.dictionary)sql",
+           R"sql(INSERT INTO spans SELECT max(position), ?1, min(time_unix_us), max(time_unix_us)
+                 FROM log WHERE position > ?1 HAVING count(*) > 0)sql",
+           R"sql(UPDATE spans SET after = (SELECT max(position) FROM log)
+                 WHERE through = (SELECT max(through) FROM spans)
+                   AND ?1 < (SELECT max(position) FROM log))sql"}) {
+    SQLite::Statement statement(database, sql);
+    statement.bind(1, after);
+    statement.exec();
+  }
+}
+
 Swept PruneSqlite(SQLite::Database& database, const Sweep& sweep) {
-  CloseSpan(database);
   Swept swept = {.through = sweep.after};
   const std::vector<int64_t> chosen = ChooseEntries(database, sweep, &swept);
   RemoveEntries(database, chosen);

@@ -7,6 +7,10 @@
 
 namespace vitals {
 
+// Sums up the uses and times of the newest entries, many at a time so that appending one need not.
+// It comes before any pruning.
+void CloseSpan(SQLite::Database& database);
+
 // One step, within the caller's transaction. Throws as SQLiteCpp does.
 Swept PruneSqlite(SQLite::Database& database, const Sweep& sweep);
 

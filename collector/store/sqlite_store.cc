@@ -8,6 +8,7 @@
 
 #include "collector/store/sqlite_file.h"
 #include "collector/store/sqlite_prune.h"
+#include "collector/store/sqlite_sources.h"
 #include "common/files.h"
 #include "common/status.h"
 
@@ -62,7 +63,11 @@ absl::StatusOr<std::vector<Row>> ReadPage(const std::string& path, SQLite::State
 class SqliteStore : public Store {
  public:
   SqliteStore(std::string path, Fd lock, std::unique_ptr<SQLite::Database> writer)
-      : path_(std::move(path)), lock_(std::move(lock)), writer_(std::move(writer)) {}
+      : path_(std::move(path)),
+        lock_(std::move(lock)),
+        writer_(std::move(writer)),
+        insert_entry_(*writer_, "INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?, ?)"),
+        sources_(*writer_) {}
 
   absl::Status Append(absl::Span<const Dictionary* const> dictionaries,
                       absl::Span<LogEntry> entries) override {
@@ -87,6 +92,7 @@ class SqliteStore : public Store {
 
   absl::Status SaveSnapshot(const v1::Snapshot& snapshot) override {
     return Write([&] {
+      Settle();
       SQLite::Statement replace(*writer_, "REPLACE INTO snapshot VALUES (1, ?)");
       const std::string body = snapshot.SerializeAsString();
       BindBlob(replace, 1, body);
@@ -113,7 +119,10 @@ class SqliteStore : public Store {
 
   absl::StatusOr<Swept> Prune(const Sweep& sweep) override {
     Swept swept;
-    RETURN_IF_ERROR(Write([&] { swept = PruneSqlite(*writer_, sweep); }));
+    RETURN_IF_ERROR(Write([&] {
+      Settle();
+      swept = PruneSqlite(*writer_, sweep);
+    }));
     return swept;
   }
 
@@ -195,12 +204,19 @@ class SqliteStore : public Store {
   template <typename Work>
   absl::Status Write(Work work) {
     const std::lock_guard lock(writer_mu_);
-    return CatchSqlite(path_, [&] {
+    absl::Status status = CatchSqlite(path_, [&] {
       SQLite::Transaction transaction(*writer_);
       work();
       transaction.commit();
       return absl::OkStatus();
     });
+    status.ok() ? sources_.Committed() : sources_.RolledBack();
+    return status;
+  }
+
+  void Settle() {
+    sources_.Save();
+    CloseSpan(*writer_);
   }
 
   // Runs `work` on a statement, over a connection that no other thread is using.
@@ -243,10 +259,8 @@ class SqliteStore : public Store {
   }
 
   void InsertEntries(absl::Span<LogEntry> entries) {
-    SQLite::Statement advance(*writer_, R"sql(
-      INSERT INTO sources (node, spool, last_sequence) VALUES (?1, ?2, ?3)
-      ON CONFLICT DO UPDATE SET last_sequence = ?3 WHERE last_sequence < ?3 RETURNING id)sql");
-    SQLite::Statement insert(*writer_, "INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?, ?)");
+    SQLite::Statement& insert = insert_entry_;
+    insert.tryReset();
     std::string body, dictionary;
     for (LogEntry& entry : entries) {
       if (entry.action) {
@@ -254,12 +268,11 @@ class SqliteStore : public Store {
         insert.bind(5);
         entry.action->SerializeToString(&body);
       } else {
-        advance.reset();
-        advance.bindNoCopy(1, entry.node);
-        advance.bindNoCopy(2, entry.spool_id);
-        advance.bind(3, static_cast<int64_t>(entry.packed.sequence()));
-        if (!advance.executeStep()) continue;
-        insert.bind(4, advance.getColumn(0).getInt64());
+        const auto sequence = static_cast<int64_t>(entry.packed.sequence());
+        const std::optional<int64_t> source =
+            sources_.Advance(entry.node, entry.spool_id, sequence);
+        if (!source) continue;
+        insert.bind(4, *source);
         dictionary = entry.packed.dictionary_id();
         BindBlob(insert, 5, dictionary);
         entry.packed.clear_dictionary_id();
@@ -279,6 +292,8 @@ class SqliteStore : public Store {
   const Fd lock_;
   // Closed after the readers, since only it can fold the WAL into the file.
   const std::unique_ptr<SQLite::Database> writer_;  // Guarded by writer_mu_.
+  SQLite::Statement insert_entry_;                  // Likewise.
+  SqliteSources sources_;                           // Likewise.
   std::mutex writer_mu_;
   std::mutex mu_;
   std::vector<std::unique_ptr<SQLite::Database>> idle_readers_;  // Guarded by mu_.
@@ -293,7 +308,9 @@ absl::StatusOr<std::unique_ptr<Store>> OpenSqliteStore(const std::string& path) 
   }
   RETURN_IF_ERROR(lock.status());
   ASSIGN_OR_RETURN(auto writer, OpenSqliteForWriting(path));
-  return std::make_unique<SqliteStore>(path, *std::move(lock), std::move(writer));
+  return CatchSqlite(path, [&]() -> absl::StatusOr<std::unique_ptr<Store>> {
+    return std::make_unique<SqliteStore>(path, *std::move(lock), std::move(writer));
+  });
 }
 
 }  // namespace vitals

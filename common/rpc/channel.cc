@@ -3,6 +3,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
+#include <absl/time/clock.h>
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
@@ -10,15 +11,30 @@
 #include <openssl/x509v3.h>
 #include <re2/re2.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <mutex>
 
 #include "common/files.h"
+#include "common/program.h"
 #include "common/rpc/openssl.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "common/units.h"
 
 namespace vitals {
+namespace {
+
+void WarnIfExpiring(const std::string& path, absl::Time expiry) {
+  static std::atomic<int64_t> warned_day = -1;
+  const absl::Time now = absl::Now();
+  const int64_t day = (now - absl::UnixEpoch()) / absl::Hours(24);
+  if (expiry > now && expiry < now + kExpiryWarning && warned_day.exchange(day) != day) {
+    Log(path, " expires at ", FormatUtc(expiry), "; renew it with 'vitals-collector issue'");
+  }
+}
+
+}  // namespace
 
 std::string Address::ToString() const {
   return absl::StrContains(host, ':') ? absl::StrCat("[", host, "]:", port)
@@ -67,6 +83,7 @@ absl::StatusOr<Credentials> LoadCredentials(const std::string& path) {
     return absl::InvalidArgumentError(absl::StrCat(path, " is not a credentials file: ", fault,
                                                    "; make one with 'vitals-collector issue'"));
   }
+  WarnIfExpiring(path, ExpiryOf(own.get()));
   return Credentials{ToPem(authority.get()), ToPem(own.get()), ToPem(key.get())};
 }
 
@@ -80,6 +97,8 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const std::string& ad
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveTimeoutMs);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindowBytes);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 1000);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 30000);
   // Despite its name, this is the time allowed for connecting.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <absl/time/time.h>
 #include <grpcpp/channel.h>
 
 #include <memory>
@@ -16,6 +17,10 @@ inline constexpr int kMaxMessageBytes = 16 << 20;
 // Each end pings a quiet connection this often, and gives it up if no answer comes in time.
 inline constexpr int kKeepaliveMs = 60000;
 inline constexpr int kKeepaliveTimeoutMs = 20000;
+// A fixed window. Left to size it, gRPC follows nearly every message with a ping.
+inline constexpr int kWindowBytes = 1 << 20;
+// Credentials that expire within this time are warned of.
+inline constexpr absl::Duration kExpiryWarning = absl::Hours(24 * 30);
 
 struct Address {
   std::string host;  // Without brackets.
@@ -38,6 +43,7 @@ struct Credentials {
 };
 
 // Fails, naming the cause, unless the file holds all three and the key fits the certificate.
+// Warns, once a day, if it is near its expiry.
 absl::StatusOr<Credentials> LoadCredentials(const std::string& path);
 
 // `address` is HOST or HOST:PORT. Fails only if it is malformed; nothing is dialled until a call.

@@ -91,6 +91,9 @@ absl::Status ExplainFailure(const grpc::Status& status, const std::string& addre
                        Excerpt(status.error_message(), 600));
   if (absl::IsUnavailable(failure) && absl::StrContains(failure.message(), "DNS resolution")) {
     failure = absl::UnavailableError("its name does not resolve");
+  } else if (absl::IsUnavailable(failure) &&
+             absl::StrContains(failure.message(), "Connection refused")) {
+    failure = absl::UnavailableError("Connection refused");
   } else if (absl::IsUnavailable(failure) ||
              (absl::IsUnknown(failure) && absl::StrContains(failure.message(), "Stream removed"))) {
     ASSIGN_OR_RETURN(const Address parsed, ParseAddress(address, kDefaultCollectorPort));

@@ -40,6 +40,12 @@ std::string ToPem(const EVP_PKEY* key) {
   return BioContents(bio);
 }
 
+absl::Time ExpiryOf(const X509* certificate) {
+  std::tm time{};
+  ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &time);
+  return absl::FromTM(time, absl::UTCTimeZone());
+}
+
 std::string OpenSslReason() {
   const auto error = ERR_get_error();
   ERR_clear_error();

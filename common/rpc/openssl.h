@@ -3,6 +3,7 @@
 
 #include <absl/status/status.h>
 #include <absl/strings/string_view.h>
+#include <absl/time/time.h>
 #include <openssl/pem.h>
 #include <openssl/x509.h>
 
@@ -34,6 +35,8 @@ PrivateKey KeyFromPem(absl::string_view pem);
 
 std::string ToPem(const X509* certificate);
 std::string ToPem(const EVP_PKEY* key);
+
+absl::Time ExpiryOf(const X509* certificate);
 
 // Takes the reason for this thread's last OpenSSL failure.
 std::string OpenSslReason();

@@ -94,7 +94,7 @@ TEST(StoreTest, DamagedFileIsRefusedUntouched) {
 TEST(StoreTest, NewerOrForeignDatabaseIsRefusedUntouched) {
   Rig rig;
   rig.Crash();
-  rig.Sql("PRAGMA user_version = 2");
+  rig.Sql("PRAGMA user_version = 1000");
   EXPECT_THAT(RefusalToOpen(rig.path), HasSubstr("newer vitals-collector"));
   rig.Sql("PRAGMA application_id = 0");
   EXPECT_THAT(RefusalToOpen(rig.path), HasSubstr("another program's"));
