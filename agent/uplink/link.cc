@@ -9,6 +9,11 @@
 #include "common/units.h"
 
 namespace vitals {
+namespace {
+
+constexpr absl::Duration kTrustedFor = absl::Minutes(10);
+
+}  // namespace
 
 Link::~Link() {
   Close();
@@ -58,11 +63,15 @@ void Link::Stop() {
 absl::Status Link::Open(const std::string& address, const std::string& credentials_path) {
   Close();
   // Read afresh each time, so that renewed credentials need no restart.
-  ASSIGN_OR_RETURN(Credentials credentials, LoadCredentials(credentials_path));
-  ASSIGN_OR_RETURN(const auto channel, OpenChannel(address, credentials));
+  ASSIGN_OR_RETURN(std::string file, ReadCredentialsFile(credentials_path));
+  if (!credentials_ || file != credentials_file_) {
+    ASSIGN_OR_RETURN(credentials_, ParseCredentials(credentials_path, file));
+    credentials_file_ = std::move(file);
+    answered_ = -absl::InfiniteDuration();
+  }
+  ASSIGN_OR_RETURN(const auto channel, OpenChannel(address, *credentials_));
   Stream& stream = stream_.emplace();
   stream.address = address;
-  stream.credentials = std::move(credentials);
   stream.stub = v1::AgentService::NewStub(channel);
   stream.call = stream.stub->AsyncStream(&stream.context, &queue_, Begin(kStarted));
   return absl::OkStatus();
@@ -82,10 +91,12 @@ absl::Status Link::Failure() {
   const absl::Duration until = BootClock() + absl::Seconds(1);
   while (under_way_[kFinished] && Pump(until)) {
   }
+  // A fleet that has just lost its collector must not greet the next with twice the handshakes.
+  const bool probe = BootClock() > answered_ + kTrustedFor;
   absl::Status status =
       under_way_[kFinished] || stream_->status.ok() || stopped_
           ? absl::UnavailableError(absl::StrCat(stream_->address, " closed the connection"))
-          : ExplainFailure(stream_->status, stream_->address, stream_->credentials);
+          : ExplainFailure(stream_->status, stream_->address, probe ? credentials_ : std::nullopt);
   Close();
   return status;
 }
@@ -102,6 +113,7 @@ absl::Status Link::Await(Event event, absl::Duration until) {
 
 v1::Downstream Link::TakeIncoming() {
   v1::Downstream message = std::exchange(stream_->incoming, {});
+  answered_ = BootClock();
   stream_->call->Read(&stream_->incoming, Begin(kRead));
   on_message(message);
   return message;

@@ -47,7 +47,6 @@ class Link {
   enum Event { kStarted, kWritten, kRead, kFinished, kWoken, kEvents };
   struct Stream {
     std::string address;
-    Credentials credentials;
     std::unique_ptr<v1::AgentService::Stub> stub;
     grpc::ClientContext context;
     std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::Upstream, v1::Downstream>> call;
@@ -66,6 +65,9 @@ class Link {
 
   grpc::CompletionQueue queue_;
   std::optional<Stream> stream_;
+  std::string credentials_file_;
+  std::optional<Credentials> credentials_;               // What that text holds.
+  absl::Duration answered_ = -absl::InfiniteDuration();  // When they last got an answer.
   bool under_way_[kEvents] = {};
   bool woken_ = false;
   std::atomic<bool> stopped_ = false;

@@ -118,8 +118,8 @@ absl::StatusOr<std::shared_ptr<const Decoder>> FindDecoder(const std::string& id
 absl::StatusOr<v1::Report> AcceptableHead(const v1::PackedReport& packed, const Decoder& decoder,
                                           const Sender& sender, size_t* parsed_bytes) {
   RETURN_IF_ERROR(sender.may_report(decoder.outline.frame.node()));
-  if (packed.ByteSizeLong() > 2 * kMaxReportBytes) {
-    return absl::InvalidArgumentError("it is larger than " + FormatSize(kMaxReportBytes));
+  if (packed.head().size() > kMaxReportBytes || packed.ByteSizeLong() > 2 * kMaxReportBytes) {
+    return absl::InvalidArgumentError("it is over the limit of " + FormatSize(kMaxReportBytes));
   }
   if (packed.sequence() > std::numeric_limits<int64_t>::max()) {
     return absl::InvalidArgumentError("its sequence is out of range");

@@ -45,6 +45,7 @@ absl::Status Caller::MayReportFor(const std::string& node) const {
 
 absl::StatusOr<std::shared_ptr<const Caller>> Gate::Admit(const grpc::ServerContextBase& context,
                                                           Right right) {
+  ++arrivals_;
   auto caller = Identify(context);
   absl::Status status = caller.status();
   if (status.ok()) status = StillValid(**caller);

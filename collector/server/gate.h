@@ -42,10 +42,14 @@ class Gate {
   // Logs the credentials in use that are near their expiry.
   void WarnOfExpiry();
 
+  // How many calls have come to be admitted.
+  int64_t arrivals() const { return arrivals_; }
+
  private:
   absl::StatusOr<std::shared_ptr<const Caller>> Identify(const grpc::ServerContextBase& context);
 
   const Authority& authority_;
+  std::atomic<int64_t> arrivals_ = 0;
   std::mutex mu_;
   // By certificate, so that thousands of nodes that share one also share its expanded host list.
   absl::flat_hash_map<std::string, std::shared_ptr<const Caller>> callers_;  // Guarded by mu_.

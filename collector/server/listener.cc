@@ -15,12 +15,15 @@
 
 #include "collector/web/web_server.h"
 #include "common/program.h"
+#include "common/units.h"
 
 namespace vitals {
 namespace {
 
 // For the store, HTTP, the exporters and Slurm's commands.
 constexpr int64_t kReservedDescriptors = 512;
+constexpr size_t kMostHandshakes = 128;
+constexpr absl::Duration kUsualHandshakeTime = absl::Milliseconds(500);
 
 void SetSocketFlag(int socket, int level, int option, int value) {
   setsockopt(socket, level, option, &value, sizeof value);
@@ -68,13 +71,16 @@ absl::StatusOr<std::vector<Fd>> Listener::Bind(Address* address) {
   return sockets;
 }
 
-Listener::Listener(std::vector<Fd> sockets, grpc::experimental::ExternalConnectionAcceptor& server)
+Listener::Listener(std::vector<Fd> sockets, grpc::experimental::ExternalConnectionAcceptor& server,
+                   const Gate& gate)
     : sockets_(std::move(sockets)),
       server_(server),
+      gate_(gate),
       most_descriptors_(sysconf(_SC_OPEN_MAX)),
       worker_(std::bind_front(&Listener::Accept, this)) {}
 
 absl::Duration Listener::Accept(const std::stop_token& stop) {
+  if (!HasRoomForHandshake()) return absl::Milliseconds(5);
   std::vector<pollfd> waiting;
   waiting.reserve(sockets_.size());
   for (const Fd& socket : sockets_) waiting.push_back({.fd = socket.get(), .events = POLLIN});
@@ -97,9 +103,21 @@ absl::Duration Listener::Accept(const std::stop_token& stop) {
     grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
     connection.listener_fd = socket.get();
     connection.fd = accepted;
+    handshakes_.push_back(BootClock());
     server_.HandleNewConnection(&connection);
   }
   return absl::ZeroDuration();
+}
+
+// gRPC does not say when a handshake ends, but each client's first act after one is a call.
+bool Listener::HasRoomForHandshake() {
+  const int64_t before = std::exchange(arrivals_, gate_.arrivals());
+  const absl::Duration stale = BootClock() - kUsualHandshakeTime;
+  for (int64_t ended = arrivals_ - before;
+       !handshakes_.empty() && (ended > 0 || handshakes_.front() < stale); --ended) {
+    handshakes_.pop_front();
+  }
+  return handshakes_.size() < kMostHandshakes;
 }
 
 void Listener::SayOutOfDescriptors() {

@@ -139,7 +139,7 @@ absl::Status Serve(const v1::CollectorConfig& config) {
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (!server) return absl::InternalError("gRPC did not start; GRPC_VERBOSITY=ERROR says why");
   agents.Start();
-  std::optional<Listener> listener(std::in_place, std::move(sockets), *acceptor);
+  std::optional<Listener> listener(std::in_place, std::move(sockets), *acceptor, gate);
   const Worker expiries([&](const std::stop_token&) {
     gate.WarnOfExpiry();
     return absl::Hours(1);

@@ -64,7 +64,15 @@ void QuietGrpcLog() {
 }
 
 absl::StatusOr<Credentials> LoadCredentials(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string pem, ReadFile(path, size_t{1} << 20));
+  ASSIGN_OR_RETURN(const std::string pem, ReadCredentialsFile(path));
+  return ParseCredentials(path, pem);
+}
+
+absl::StatusOr<std::string> ReadCredentialsFile(const std::string& path) {
+  return ReadFile(path, size_t{1} << 20);
+}
+
+absl::StatusOr<Credentials> ParseCredentials(const std::string& path, const std::string& pem) {
   Certificate authority, own;
   const Bio bio = MemoryBio(pem);
   while (Certificate next{PEM_read_bio_X509(bio.get(), nullptr, nullptr, nullptr)}) {

@@ -6,6 +6,7 @@
 #include <grpcpp/channel.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace vitals {
@@ -45,6 +46,9 @@ struct Credentials {
 // Fails, naming the cause, unless the file holds all three and the key fits the certificate.
 // Warns, once a day, if it is near its expiry.
 absl::StatusOr<Credentials> LoadCredentials(const std::string& path);
+// Its two halves.
+absl::StatusOr<std::string> ReadCredentialsFile(const std::string& path);
+absl::StatusOr<Credentials> ParseCredentials(const std::string& path, const std::string& pem);
 
 // `address` is HOST or HOST:PORT. Fails only if it is malformed; nothing is dialled until a call.
 absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const std::string& address,
@@ -52,8 +56,9 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const std::string& ad
 
 // Says why a call failed. Unavailable and DeadlineExceeded mean that the collector could not be
 // reached. Unauthenticated and PermissionDenied mean that one side refused the other, as when the
-// credentials come from another authority. Returns within a few seconds.
+// credentials come from another authority. That takes a handshake with the credentials, of up to a
+// few seconds, so leave them out if they are known to be good.
 absl::Status ExplainFailure(const grpc::Status& status, const std::string& address,
-                            const Credentials& credentials);
+                            const std::optional<Credentials>& credentials);
 
 }  // namespace vitals

@@ -85,7 +85,7 @@ absl::Status TryHandshake(const Address& address, const Credentials& credentials
 }  // namespace
 
 absl::Status ExplainFailure(const grpc::Status& status, const std::string& address,
-                            const Credentials& credentials) {
+                            const std::optional<Credentials>& credentials) {
   // The two libraries number their codes alike.
   absl::Status failure(static_cast<absl::StatusCode>(status.error_code()),
                        Excerpt(status.error_message(), 600));
@@ -97,7 +97,8 @@ absl::Status ExplainFailure(const grpc::Status& status, const std::string& addre
   } else if (absl::IsUnavailable(failure) ||
              (absl::IsUnknown(failure) && absl::StrContains(failure.message(), "Stream removed"))) {
     ASSIGN_OR_RETURN(const Address parsed, ParseAddress(address, kDefaultCollectorPort));
-    const absl::Status handshake = TryHandshake(parsed, credentials);
+    const absl::Status handshake =
+        credentials ? TryHandshake(parsed, *credentials) : absl::OkStatus();
     failure = handshake.ok() ? absl::UnavailableError(failure.message()) : handshake;
   } else if (absl::IsDeadlineExceeded(failure)) {
     failure = absl::DeadlineExceededError("it did not answer in time");

@@ -176,7 +176,7 @@ def test_stops_cleanly_with_a_stream_open(collector, stream):
 
 
 def test_garbage_ends_its_own_stream_only(collector, stream):
-    with pytest.raises(StopIteration):
+    with pytest.raises(grpc.RpcError, match="the message is malformed"):
         stream(collector.admin)(b"\xff\xff\xff")
     wait_for(lambda: collector.metric("agent_streams") == 0)
     assert collector.nodes() == {}
