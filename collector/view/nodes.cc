@@ -21,16 +21,9 @@ namespace {
 constexpr size_t kCasesShown = 3;
 constexpr absl::Duration kStale = absl::Hours(24);
 
-std::string AgeOf(int64_t unix_us, absl::Time now) {
-  return FormatAge(std::max(now - absl::FromUnixMicros(unix_us), absl::ZeroDuration()));
-}
-
 std::string PaintedVerdict(v1::Verdict verdict, bool colour) {
   return Paint(VerdictName(verdict), VerdictColour(verdict), colour);
 }
-
-// Host lists under headings, for what is no verdict.
-using NodeGroups = std::map<std::string, std::vector<std::string>>;
 
 // Away, or passed over by a sweep with nothing standing against it.
 NodeGroups UnjudgedNodes(const std::vector<v1::NodeSummary>& nodes) {
@@ -66,31 +59,13 @@ std::string GroupHeading(v1::Verdict verdict, absl::string_view code,
                    names);
 }
 
-// What Slurm or a sweep has made of the nodes, whatever their verdicts.
 std::string StatesText(const std::vector<v1::NodeSummary>& nodes, bool colour) {
-  NodeGroups groups;
-  for (const v1::NodeSummary& node : nodes) {
-    if (node.has_drain()) {
-      groups[DrainWords(node.drain().state(), node.drain().restraint())].push_back(node.node());
-    }
-    if (!node.away().empty()) {
-      groups[node.away()].push_back(node.node());
-    } else if (node.sweep() > v1::NodeSummary::CHECKED) {
-      groups[SweepWord(node.sweep())].push_back(node.node());
-    }
-  }
+  const NodeGroups groups = StateGroups(nodes);
   std::string text = groups.empty() ? "" : "\n";
   for (const auto& [state, names] : groups) {
     text += NamesLine(Paint(state, Colour::kBold, colour), names);
   }
   return text;
-}
-
-// Nothing is known of an imported finding after the time of its file.
-std::string AgeOfFinding(const v1::Finding& finding, absl::Time now) {
-  if (finding.since_unix_us() == 0) return "";
-  const std::string age = AgeOf(finding.since_unix_us(), now);
-  return finding.imported() ? absl::StrCat("imported, ", age, " old") : "for " + age;
 }
 
 std::vector<Table::Cell> CaseRow(const Cause::Case& shown, absl::Time now) {
@@ -127,20 +102,15 @@ std::string CauseText(const Cause& cause, absl::Time now, bool colour) {
   return text;
 }
 
-// A node without a daemon never goes silent, so its pass can be of any age.
 std::string HealthyText(const std::vector<v1::NodeSummary>& nodes, absl::Time now, bool colour) {
-  std::vector<std::string> healthy, stale;
+  std::vector<std::string> healthy;
   for (const v1::NodeSummary& node : nodes) {
-    if (!IsJudged(node) || node.verdict() != v1::HEALTHY) continue;
-    healthy.push_back(node.node());
-    if (now - absl::FromUnixMicros(node.last_seen_unix_us()) > kStale) stale.push_back(node.node());
+    if (IsJudged(node) && node.verdict() == v1::HEALTHY) healthy.push_back(node.node());
   }
   if (healthy.empty()) return "";
   std::string text = GroupHeading(v1::HEALTHY, "", healthy, colour);
-  if (stale.empty()) return text;
-  const std::string note =
-      absl::StrCat("no report for over ", FormatAge(kStale), ": ", CompressHostList(stale));
-  return absl::StrCat(text, "  ", Paint(note, Colour::kDim, colour), "\n");
+  const std::string note = StaleNote(nodes, now);
+  return note.empty() ? text : absl::StrCat(text, "  ", Paint(note, Colour::kDim, colour), "\n");
 }
 
 std::string Section(absl::string_view title, const std::string& block, bool colour) {
@@ -167,6 +137,58 @@ std::string MeasurementSections(const v1::NodeDetail& node, absl::Time now, bool
 }
 
 }  // namespace
+
+std::string AgeOf(int64_t unix_us, absl::Time now) {
+  return FormatAge(std::max(now - absl::FromUnixMicros(unix_us), absl::ZeroDuration()));
+}
+
+// Nothing is known of an imported finding after the time of its file.
+std::string AgeOfFinding(const v1::Finding& finding, absl::Time now) {
+  if (finding.since_unix_us() == 0) return "";
+  const std::string age = AgeOf(finding.since_unix_us(), now);
+  return finding.imported() ? absl::StrCat("imported, ", age, " old") : "for " + age;
+}
+
+NodeGroups StateGroups(const std::vector<v1::NodeSummary>& nodes) {
+  NodeGroups groups;
+  for (const v1::NodeSummary& node : nodes) {
+    if (node.has_drain()) {
+      groups[DrainWords(node.drain().state(), node.drain().restraint())].push_back(node.node());
+    }
+    if (!node.away().empty()) {
+      groups[node.away()].push_back(node.node());
+    } else if (node.sweep() > v1::NodeSummary::CHECKED) {
+      groups[SweepWord(node.sweep())].push_back(node.node());
+    }
+  }
+  return groups;
+}
+
+// A node without a daemon never goes silent, so its pass can be of any age.
+std::string StaleNote(const std::vector<v1::NodeSummary>& nodes, absl::Time now) {
+  std::vector<std::string> stale;
+  for (const v1::NodeSummary& node : nodes) {
+    if (!IsJudged(node) || node.verdict() != v1::HEALTHY) continue;
+    if (now - absl::FromUnixMicros(node.last_seen_unix_us()) > kStale) stale.push_back(node.node());
+  }
+  if (stale.empty()) return "";
+  return absl::StrCat("no report for over ", FormatAge(kStale), ": ", CompressHostList(stale));
+}
+
+std::vector<std::string> NodeFacts(const v1::NodeDetail& node, absl::Time now) {
+  std::vector<std::string> facts;
+  if (!node.hardware().empty()) facts.push_back(node.hardware());
+  if (!node.driver_version().empty()) facts.push_back("driver " + node.driver_version());
+  facts.push_back(node.last_seen_unix_us() == 0
+                      ? "never seen"
+                      : absl::StrCat("last seen ", AgeOf(node.last_seen_unix_us(), now), " ago"));
+  if (node.last_deep_pass_unix_us() != 0) {
+    facts.push_back(
+        absl::StrCat("last deep pass ", AgeOf(node.last_deep_pass_unix_us(), now), " ago"));
+  }
+  if (!node.away().empty()) facts.push_back("Slurm says " + node.away());
+  return facts;
+}
 
 bool IsJudged(const v1::NodeSummary& node) {
   return node.away().empty() && node.verdict() != v1::VERDICT_UNSPECIFIED;
@@ -228,17 +250,6 @@ std::string DeepPassesText(const std::vector<v1::NodeSummary>& nodes, absl::Time
 }
 
 std::string NodeText(const v1::NodeDetail& node, absl::Time now, bool colour) {
-  std::vector<std::string> facts;
-  if (!node.hardware().empty()) facts.push_back(node.hardware());
-  if (!node.driver_version().empty()) facts.push_back("driver " + node.driver_version());
-  facts.push_back(node.last_seen_unix_us() == 0
-                      ? "never seen"
-                      : absl::StrCat("last seen ", AgeOf(node.last_seen_unix_us(), now), " ago"));
-  if (node.last_deep_pass_unix_us() != 0) {
-    facts.push_back(
-        absl::StrCat("last deep pass ", AgeOf(node.last_deep_pass_unix_us(), now), " ago"));
-  }
-  if (!node.away().empty()) facts.push_back("Slurm says " + node.away());
   v1::Report gpus;
   *gpus.mutable_gpus() = node.gpus();
   Findings findings = node.findings();
@@ -248,7 +259,7 @@ std::string NodeText(const v1::NodeDetail& node, absl::Time now, bool colour) {
   }
   return absl::StrCat(
       Paint(node.node(), Colour::kBold, colour), "  ", PaintedVerdict(node.verdict(), colour), "  ",
-      Printable(absl::StrJoin(facts, ", ")), "\n",
+      Printable(absl::StrJoin(NodeFacts(node, now), ", ")), "\n",
       Section("Findings", FindingsText(findings, colour), colour),
       Section("Draining", DrainingText(node, now, colour), colour),
       Section(absl::StrCat("GPUs, read ", AgeOf(node.gpus_time_unix_us(), now), " ago"),

@@ -24,6 +24,20 @@ struct Cause {
   std::vector<Case> cases;
 };
 
+// Host lists under headings, for what is no verdict.
+using NodeGroups = std::map<std::string, std::vector<std::string>>;
+
+// "5m".
+std::string AgeOf(int64_t unix_us, absl::Time now);
+// "for 5m", or "imported, 5m old".
+std::string AgeOfFinding(const v1::Finding& finding, absl::Time now);
+// What Slurm or a sweep has made of the nodes, whatever their verdicts.
+NodeGroups StateGroups(const std::vector<v1::NodeSummary>& nodes);
+// Names the healthy nodes that have long sent nothing. Empty if there are none.
+std::string StaleNote(const std::vector<v1::NodeSummary>& nodes, absl::Time now);
+// Its hardware, its driver, when it was last seen, and so on.
+std::vector<std::string> NodeFacts(const v1::NodeDetail& node, absl::Time now);
+
 // False for a node that Slurm has set aside, and for one of which a sweep has nothing to say. Such
 // a node is shown apart, and counts under no verdict or cause.
 bool IsJudged(const v1::NodeSummary& node);
