@@ -1,6 +1,9 @@
 """Who may do what at the collector, over gRPC and HTTP."""
 
+import itertools
+import pathlib
 import queue
+import re
 import shutil
 
 import pytest
@@ -28,7 +31,8 @@ def channel(collector, credentials):
     return grpc.secure_channel(
         collector.address,
         grpc.ssl_channel_credentials(collector.authority.read_bytes(), pem, pem),
-        [("grpc.ssl_target_name_override", "vitals-collector"), ("grpc.enable_http_proxy", 0)])
+        [("grpc.ssl_target_name_override", "vitals-collector"), ("grpc.enable_http_proxy", 0),
+         ("grpc.use_local_subchannel_pool", 1)])
 
 
 @pytest.fixture
@@ -205,3 +209,41 @@ def test_https_with_a_sites_own_certificate(tmp_path):
         collector.config.write_text(f"http_certificate = '{certificate}'\nhttp_key = '{key}'")
         assert collector.start().url.startswith("https://")
         assert collector.get("/healthz", trust=certificate) == (200, "ok\n")
+
+
+def peak_memory(collector):
+    status = pathlib.Path(f"/proc/{collector.process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) << 10
+
+
+def test_messages_that_would_swell_are_refused_in_little_memory(collector, agent, stream):
+    credentials = collector.issue("node", "n1")
+    before = peak_memory(collector)
+    with pytest.raises(grpc.RpcError, match="would take over 64MiB"):
+        stream(credentials)(b"\x22\x00" * 8_000_000)  # Empty reports.
+    call = channel(collector, credentials).stream_stream("/vitals.v1.AgentService/Stream")
+    with pytest.raises(grpc.RpcError, match="larger than max"):
+        next(call(iter([bytes(17 << 20)])))
+    with pytest.raises(grpc.RpcError, match="disabled"):
+        next(call(iter([bytes(200 << 20)]), compression=grpc.Compression.Gzip))
+    assert peak_memory(collector) - before < 100 << 20
+    assert collector.deliver(agent, "n2", HEALTHY).returncode == 0
+
+
+def test_one_nodes_credentials_open_a_bounded_number_of_streams(collector, agent):
+    credentials = collector.issue("node", "n1")
+    done = queue.Queue()
+
+    def greet():
+        call = channel(collector, credentials).stream_stream("/vitals.v1.AgentService/Stream")
+        answers = call(itertools.chain([HELLO_FROM_N1], iter(done.get, None)), timeout=60)
+        next(answers)
+        return answers
+
+    streams = [greet() for _ in range(36)]
+    with pytest.raises(grpc.RpcError, match="36 calls open already"):
+        greet()
+    assert collector.deliver(agent, "n2", HEALTHY).returncode == 0
+    for _ in range(len(streams) + 1):
+        done.put(None)
+    wait_for(lambda: collector.deliver(agent, "n1", HEALTHY, credentials).returncode == 0)
