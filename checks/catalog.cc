@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "checks/deep/codes.h"
+#include "checks/deep/peer_codes.h"
 #include "checks/drain/codes.h"
 #include "checks/fabric/codes.h"
 #include "checks/gpu/codes.h"
@@ -28,6 +29,7 @@ constexpr CodeGroup kCatalog[] = {
     {"`stream` and `ib-write`", kThroughputCodes},
     {"Hooks and draining", kDrainCodes},
     {"Imported logs", kImportCodes},
+    {"Comparison across the fleet", kPeerCodes},
 };
 
 const Code* FindExactCode(absl::string_view name) {

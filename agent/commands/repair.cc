@@ -53,7 +53,8 @@ absl::StatusOr<int> ClearCommand(const Arguments& arguments) {
   RETURN_IF_ERROR(RequireNodesOwnState(setup));
   RETURN_IF_ERROR(PrepareStateFolder(setup.config.state_dir()));
   Ledger ledger(setup.config.state_dir());
-  const v1::AgentState state = ledger.State();
+  v1::AgentState state = ledger.State();
+  state.mutable_history()->mutable_standing()->MergeFrom(state.fleet_findings());
   if (arguments.flags.node.empty() && !state.reported_as().empty()) {
     setup.config.set_node(state.reported_as());
   }
@@ -68,7 +69,12 @@ absl::StatusOr<int> ClearCommand(const Arguments& arguments) {
     }
   }
   // Spooled even with no collector at hand, which would otherwise hold the findings for good.
-  ledger.Record({.config = setup.config, .spool = true}, &report);
+  const auto end_fleet_findings = [](v1::AgentState* now, v1::Report* clear) {
+    Findings& findings = *now->mutable_fleet_findings();
+    const auto ended = [&](const v1::Finding& finding) { return Ends(*clear, finding); };
+    findings.erase(std::remove_if(findings.begin(), findings.end(), ended), findings.end());
+  };
+  ledger.Record({.config = setup.config, .spool = true, .complete = end_fleet_findings}, &report);
   if (ledger.HoldsUnsaved()) return absl::UnavailableError("nothing was cleared");
 
   std::string text;

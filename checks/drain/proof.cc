@@ -6,8 +6,10 @@
 #include <absl/strings/str_join.h>
 
 #include <set>
+#include <span>
 
 #include "checks/check.h"
+#include "checks/deep/peer_codes.h"
 #include "checks/device.h"
 #include "checks/drain/codes.h"
 
@@ -37,15 +39,23 @@ constexpr std::pair<const char*, Part> kParts[] = {
     {"nccl-", Part::kNccl},
 };
 
+// For the codes that any kind of device can have. A figure of the whole node goes by its check.
+constexpr std::pair<const char*, Part> kDeviceParts[] = {
+    {"gpu", Part::kGpu},     {kAllGpus, Part::kGpu},    {"mlx", Part::kAdapter},
+    {"numa", Part::kMemory}, {"stream", Part::kMemory}, {"nccl-loopback", Part::kLoopback},
+    {"nccl", Part::kNccl},
+};
+
+Part FirstMatch(std::span<const std::pair<const char*, Part>> rows, absl::string_view text) {
+  const auto row = absl::c_find_if(rows, [&](auto& r) { return absl::StartsWith(text, r.first); });
+  return row == rows.end() ? Part::kNone : row->second;
+}
+
 Part PartOf(absl::string_view code, absl::string_view device) {
-  const auto row =
-      absl::c_find_if(kParts, [&](auto& r) { return absl::StartsWith(code, r.first); });
-  if (row == std::end(kParts) || absl::EndsWith(code, "-unexpected")) return Part::kNone;
-  if (row->second != Part::kLink) return row->second;
+  if (absl::EndsWith(code, "-unexpected")) return Part::kNone;
+  const Part part = FirstMatch(kParts, code);
   // Any other device on PCIe has no deep check.
-  return absl::StartsWith(device, "gpu")   ? Part::kGpu
-         : absl::StartsWith(device, "mlx") ? Part::kAdapter
-                                           : Part::kNone;
+  return part == Part::kLink ? FirstMatch(kDeviceParts, device) : part;
 }
 
 bool IsDeep(const v1::Finding& finding) {
@@ -80,7 +90,7 @@ bool Exercised(const v1::Report& report, const std::string& check, const v1::Val
   // A bridge, "gpu3/up1", is tested through the device below it.
   const std::string name = what.device().substr(0, what.device().find('/'));
   const bool has_address = !what.device_key().empty() && name == what.device() &&
-                           !absl::StartsWith(what.device_key(), "gpu");
+                           name != kAllGpus && !absl::StartsWith(what.device_key(), "gpu");
   if (check == "ib-write") return measured(has_address ? what.device_key() : name);
   if (!absl::StartsWith(check, "gpu-")) return measured("");
   // A GPU that has gone proves nothing by its siblings, but an NVSwitch is tested through them.

@@ -91,8 +91,13 @@ class Sweeper {
   using Send = absl::FunctionRef<absl::Status(const v1::SweepPage&)>;
 
   Sweeper(const v1::SweepQuery& query, std::vector<std::string> nodes, const Fleet& fleet,
-          Daemons& daemons, Send send)
-      : query_(query), nodes_(std::move(nodes)), fleet_(fleet), daemons_(daemons), send_(send) {
+          Daemons& daemons, absl::FunctionRef<void()> judge, Send send)
+      : query_(query),
+        nodes_(std::move(nodes)),
+        fleet_(fleet),
+        daemons_(daemons),
+        judge_(judge),
+        send_(send) {
     request_.set_deep(query.deep() || query.when_idle());
     request_.set_when_idle(query.when_idle());
     *request_.mutable_only() = query.only();
@@ -168,6 +173,7 @@ class Sweeper {
                        [&] { return !answers_.empty() || asked_.empty(); });
     const Answers answers = std::exchange(answers_, {});
     lock.unlock();
+    if (!answers.empty()) judge_();
     for (const auto& [index, answer] : answers) {
       if (!asked_.contains(index)) continue;
       // Its callback may not have returned yet.
@@ -230,6 +236,7 @@ class Sweeper {
   const std::vector<std::string> nodes_;
   const Fleet& fleet_;
   Daemons& daemons_;
+  const absl::FunctionRef<void()> judge_;
   const Send send_;
   v1::SweepRequest request_;
   size_t parallel_ = 0;
@@ -251,7 +258,7 @@ class Sweeper {
 }  // namespace
 
 absl::Status RunSweep(const v1::SweepQuery& query, const Fleet& fleet, Daemons& daemons,
-                      Recorder& recorder,
+                      Recorder& recorder, absl::FunctionRef<void()> judge,
                       absl::FunctionRef<absl::Status(const v1::SweepPage&)> send) {
   const auto is_name = [](const std::string& name) { return !name.empty() && name.size() <= 200; };
   if (query.only_size() > kMostNamedChecks || !absl::c_all_of(query.only(), is_name)) {
@@ -260,7 +267,7 @@ absl::Status RunSweep(const v1::SweepQuery& query, const Fleet& fleet, Daemons& 
   }
   ASSIGN_OR_RETURN(std::vector<std::string> nodes, NodesToSweep(query, fleet, daemons));
   ASSIGN_OR_RETURN(v1::Action changes,
-                   Sweeper(query, std::move(nodes), fleet, daemons, send).Run());
+                   Sweeper(query, std::move(nodes), fleet, daemons, judge, send).Run());
   return changes.swept().empty() ? absl::OkStatus() : recorder.Record({std::move(changes)});
 }
 

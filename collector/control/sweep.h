@@ -12,8 +12,9 @@ namespace vitals {
 
 // Returns once every node has a row. `send` gets a page at the start and then several times a
 // second, and its failure ends the sweep.
+// `judge` is called between a node's answer and its row, to bring the fleet's findings up to date.
 absl::Status RunSweep(const v1::SweepQuery& query, const Fleet& fleet, Daemons& daemons,
-                      Recorder& recorder,
+                      Recorder& recorder, absl::FunctionRef<void()> judge,
                       absl::FunctionRef<absl::Status(const v1::SweepPage&)> send);
 
 }  // namespace vitals

@@ -34,15 +34,17 @@ void LimitPendingClears(v1::NodeState* state) {
 
 }  // namespace
 
+bool IsOnDevice(const v1::Finding& finding, const std::string& device) {
+  return finding.device() == device || finding.device_key() == device ||
+         absl::EqualsIgnoreCase(finding.uuid(), device);
+}
+
 Findings FindingsToClear(const v1::NodeState& state, const std::string& device) {
   Findings findings = StandingOf(state);
   if (device.empty()) return findings;
   absl::flat_hash_set<std::string> keys;
   for (const v1::Finding& finding : findings) {
-    if (finding.device() == device || finding.device_key() == device ||
-        absl::EqualsIgnoreCase(finding.uuid(), device)) {
-      keys.insert(finding.device_key());
-    }
+    if (IsOnDevice(finding, device)) keys.insert(finding.device_key());
   }
   RemoveIf(&findings, [&](const v1::Finding& finding) {
     return finding.device_key().empty() ? finding.device() != device
@@ -63,18 +65,25 @@ void ApplyClear(const v1::Action& action, Arrival arrival, v1::NodeState* state)
   for (const v1::Finding& finding : FindingsToClear(*state, action.device())) {
     ended.insert(FindingId(finding));
     clearing.add_cleared()->add_device_keys(finding.device_key());
-    if (!finding.imported() && finding.check() != kFleetCheck) *clearance.add_findings() = finding;
+    // The fleet's own too, since the node may be waiting for proof after one.
+    if (!finding.imported()) *clearance.add_findings() = finding;
   }
   for (Findings* findings : {state->mutable_standing(), state->mutable_fleet_findings()}) {
     RemoveIf(findings, [&](const v1::Finding& f) { return ended.contains(FindingId(f)); });
   }
   state->clear_last_check_unix_us();
+  state->set_cleared_position(arrival.position);
   if (state->has_hold()) ApplyProof(clearing, state->standing(), state->mutable_hold());
   if (state->last_live_unix_us() != 0 &&
       (clearance.whole_node() || !clearance.findings().empty())) {
     *state->add_clears() = std::move(clearance);
     LimitPendingClears(state);
   }
+}
+
+void ApplyNodesClear(const v1::Report& report, Arrival arrival, v1::NodeState* state) {
+  RemoveIf(state->mutable_fleet_findings(), [&](const v1::Finding& f) { return Ends(report, f); });
+  state->set_cleared_position(arrival.position);
 }
 
 void ScreenReport(v1::Report* report, v1::NodeState* state) {

@@ -13,13 +13,15 @@ namespace {
 void SetFleetFindings(const Findings& raised, Arrival arrival, v1::NodeState* state) {
   absl::flat_hash_map<std::string, int64_t> since;
   for (const v1::Finding& finding : state->fleet_findings()) {
-    since[FindingId(finding)] = finding.since_unix_us();
+    if (!finding.imported()) since[FindingId(finding)] = finding.since_unix_us();
   }
   v1::Report report;
   for (v1::Finding finding : raised) {
     finding.set_check(kFleetCheck);
-    finding.clear_imported();
-    finding.set_since_unix_us(since.try_emplace(FindingId(finding), arrival.unix_us).first->second);
+    if (!finding.imported()) {
+      finding.set_since_unix_us(
+          since.try_emplace(FindingId(finding), arrival.unix_us).first->second);
+    }
     *report.add_findings() = std::move(finding);
   }
   state->clear_fleet_findings();
@@ -59,7 +61,8 @@ v1::Event MoveByAction(const v1::Action& action, Arrival arrival, v1::NodeState*
       event.clear_message();
       break;
     case v1::Action::FLEET_FINDINGS:
-      if (known) SetFleetFindings(action.findings(), arrival, state);
+      if (!known || action.judged_position() < state->cleared_position()) break;
+      SetFleetFindings(action.findings(), arrival, state);
       break;
     case v1::Action::CLEAR:
       if (!known) break;

@@ -124,6 +124,7 @@ void MoveFindings(const Outline& outline, const v1::Report& head, Arrival arriva
     } else {
       ScreenReport(&report, state);
       ApplyReport(report, state->mutable_standing());
+      if (IsNodesClear(report)) ApplyNodesClear(report, arrival, state);
     }
     LimitFindings(state->mutable_standing());
     if (outline.ran && frame.origin() != v1::Report::CLEAR) state->set_checked(true);

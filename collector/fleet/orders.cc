@@ -6,6 +6,15 @@ namespace {
 // When a mute of many nodes ends, the brake must reach them before they drain.
 constexpr absl::Duration kMuteOverrun = absl::Seconds(2);
 
+// A node acts on what it is told, and an import must never drain one.
+Findings LiveOnly(const Findings& findings) {
+  Findings live;
+  for (const v1::Finding& finding : findings) {
+    if (!finding.imported()) *live.Add() = finding;
+  }
+  return live;
+}
+
 }  // namespace
 
 v1::Orders OrdersFor(const Fleet& fleet, const std::string& node, absl::Time now) {
@@ -17,19 +26,14 @@ v1::Orders OrdersFor(const Fleet& fleet, const std::string& node, absl::Time now
   }
   fleet.Visit(node, [&](const v1::NodeState& state) {
     *orders.mutable_clears() = state.clears();
-    *orders.mutable_findings() = state.fleet_findings();
+    *orders.mutable_findings() = LiveOnly(state.fleet_findings());
   });
   return orders;
 }
 
 Findings ReportedFindings(const Fleet& fleet, const std::string& node) {
   Findings findings;
-  fleet.Visit(node, [&](const v1::NodeState& state) {
-    for (const v1::Finding& finding : state.standing()) {
-      // A node acts on what it is told, and an import must never drain one.
-      if (!finding.imported()) *findings.Add() = finding;
-    }
-  });
+  fleet.Visit(node, [&](const v1::NodeState& state) { findings = LiveOnly(state.standing()); });
   return findings;
 }
 

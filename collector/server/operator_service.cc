@@ -8,6 +8,7 @@
 
 #include "collector/control/requests.h"
 #include "collector/control/sweep.h"
+#include "collector/peers/peer_watch.h"
 #include "collector/query/queries.h"
 #include "collector/server/pager.h"
 #include "collector/server/services.h"
@@ -29,11 +30,13 @@ class OperatorService : public v1::OperatorService::Service {
         store_(parts.store),
         recorder_(parts.recorder),
         daemons_(parts.daemons),
-        brake_(parts.brake) {}
+        brake_(parts.brake),
+        peers_(parts.peers) {}
 
   grpc::Status ListNodes(grpc::ServerContext* context, const v1::NodesQuery* query,
                          grpc::ServerWriter<v1::NodePage>* writer) override {
     return InPages(gate_, *context, *query, writer, [&](const NodeFilter& filter, auto& pager) {
+      AwaitPeers();
       pager.page().set_brake_cause(fleet_.controls()->brake().cause());
       for (v1::NodeSummary& node : fleet_.Summaries()) {
         if (!filter.Passes(node.node())) continue;
@@ -47,6 +50,7 @@ class OperatorService : public v1::OperatorService::Service {
                        v1::NodeDetail* detail) override {
     return ToGrpc([&] {
       RETURN_IF_ERROR(gate_.Admit(*context, Right::kRead).status());
+      AwaitPeers();
       ASSIGN_OR_RETURN(*detail, DescribeNode(fleet_, store_, query->node()));
       return absl::OkStatus();
     }());
@@ -61,6 +65,7 @@ class OperatorService : public v1::OperatorService::Service {
         return absl::ResourceExhaustedError(
             absl::StrCat(kMaxFollowers, " clients are following events already"));
       }
+      AwaitPeers();
       return SendEvents(*context, *query, filter, pager);
     });
   }
@@ -127,7 +132,8 @@ class OperatorService : public v1::OperatorService::Service {
         return absl::ResourceExhaustedError(
             absl::StrCat(kMaxSweeps, " sweeps are running already"));
       }
-      return RunSweep(*query, fleet_, daemons_, recorder_, [&](const v1::SweepPage& page) {
+      const auto judge = [&] { AwaitPeers(); };
+      return RunSweep(*query, fleet_, daemons_, recorder_, judge, [&](const v1::SweepPage& page) {
         RETURN_IF_ERROR(gate_.StillValid(*caller));
         return writer->Write(page) ? absl::OkStatus() : absl::CancelledError();
       });
@@ -135,10 +141,14 @@ class OperatorService : public v1::OperatorService::Service {
   }
 
  private:
+  // If that fails, the fleet as it stands is still worth showing.
+  void AwaitPeers() const { peers_.CatchUp().IgnoreError(); }
+
   // Records, in an admin's name, the actions that `plan` gives.
   absl::Status Change(const grpc::ServerContext& context,
                       absl::FunctionRef<absl::StatusOr<Actions>(const std::string& by)> plan) {
     ASSIGN_OR_RETURN(const auto caller, gate_.Admit(context, Right::kChange));
+    AwaitPeers();
     ASSIGN_OR_RETURN(Actions actions, plan(caller->holder.name));
     for (v1::Action& action : actions) action.set_by(caller->holder.name);
     return recorder_.Record(std::move(actions));
@@ -172,6 +182,7 @@ class OperatorService : public v1::OperatorService::Service {
   Recorder& recorder_;
   Daemons& daemons_;
   const v1::BrakeConfig& brake_;
+  const PeerWatch& peers_;
   std::atomic<int> followers_ = 0;
   std::atomic<int> sweeps_ = 0;
 };

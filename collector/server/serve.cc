@@ -113,7 +113,7 @@ absl::Status Serve(const v1::CollectorConfig& config) {
   const Core core = {*store, LogReader(*store, recorder->dictionaries()), fleet,
                      std::bind_front(&Recorder::Record, recorder.get()),
                      std::bind_front(&Recorder::events_saved_through, recorder.get())};
-  ASSIGN_OR_RETURN(const auto peers, PeerWatch::Start(config, core));
+  ASSIGN_OR_RETURN(const auto peers, PeerWatch::Start(config, core, daemons));
   ASSIGN_OR_RETURN(const auto analyst, Analyst::Start(config, core));
   ASSIGN_OR_RETURN(const auto exporters, Exporters::Start(config, core));
 
@@ -130,7 +130,7 @@ absl::Status Serve(const v1::CollectorConfig& config) {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  const ServiceParts parts = {gate, fleet, *store, *recorder, daemons, config.brake()};
+  const ServiceParts parts = {gate, fleet, *store, *recorder, daemons, config.brake(), *peers};
   AgentService agents(parts, &builder);
   const std::array services = {MakeOperatorService(parts), MakePeerService(gate, *peers),
                                MakeAnalysisService(gate, *analyst)};

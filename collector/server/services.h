@@ -26,6 +26,7 @@ struct ServiceParts {
   Recorder& recorder;
   Daemons& daemons;
   const v1::BrakeConfig& brake;
+  const PeerWatch& peers;
 };
 
 // A few threads serve every agent's stream from one completion queue. The callback API would do

@@ -7,7 +7,9 @@
 #include <span>
 #include <utility>
 
+#include "checks/drain/proof.h"
 #include "checks/report/report_text.h"
+#include "collector/view/csv.h"
 #include "collector/view/nodes.h"
 #include "common/host_list.h"
 #include "common/table.h"
@@ -59,6 +61,10 @@ void AddBursts(std::span<const Onset> onsets, std::vector<v1::Incident>* inciden
   }
 }
 
+std::string HostListOf(const v1::Incident& incident) {
+  return CompressHostList({incident.nodes().begin(), incident.nodes().end()});
+}
+
 }  // namespace
 
 std::vector<v1::Incident> FindIncidents(const std::vector<v1::NodeSummary>& nodes) {
@@ -66,7 +72,7 @@ std::vector<v1::Incident> FindIncidents(const std::vector<v1::NodeSummary>& node
   for (const v1::NodeSummary& node : nodes) {
     if (!IsJudged(node)) continue;
     for (const v1::Finding& finding : node.findings()) {
-      if (finding.since_unix_us() <= 0) continue;
+      if (finding.since_unix_us() <= 0 || finding.check() == kHoldCheck) continue;
       std::vector<Onset>& onsets = by_code[finding.code()];
       const Onset onset = {finding.since_unix_us(), &node.node(), &finding, finding.verdict()};
       if (onsets.empty() || onsets.back().node != onset.node) onsets.push_back(onset);
@@ -92,15 +98,39 @@ std::string IncidentsText(const std::vector<v1::Incident>& incidents, absl::Time
   for (const v1::Incident& incident : incidents) {
     const absl::Time first = absl::FromUnixMicros(incident.first_unix_us());
     const absl::Duration span = absl::FromUnixMicros(incident.last_unix_us()) - first;
-    absl::StrAppend(
-        &text, "\n", Paint("incident", VerdictColour(incident.verdict()), colour), "  ",
-        Paint(incident.code(), Colour::kBold, colour), "  ", Counted(incident.nodes_size(), "node"),
-        "  ", Printable(CompressHostList({incident.nodes().begin(), incident.nodes().end()})),
-        "\n  began ", FormatAge(std::max(now - first, absl::ZeroDuration())), " ago, all within ",
-        FormatAge(std::max(span, absl::Seconds(1))), "\n  ", Paint("next:", Colour::kBold, colour),
-        " look for what they share: a switch, power, cooling, a server or a change\n");
+    absl::StrAppend(&text, "\n", Paint("incident", VerdictColour(incident.verdict()), colour), "  ",
+                    Paint(incident.code(), Colour::kBold, colour), "  ",
+                    Counted(incident.nodes_size(), "node"), "  ", Printable(HostListOf(incident)),
+                    "\n  began ", FormatAge(std::max(now - first, absl::ZeroDuration())),
+                    " ago, all within ", FormatAge(std::max(span, absl::Seconds(1))), "\n  ",
+                    Paint("next:", Colour::kBold, colour),
+                    " look for what they share: a switch, power, cooling, a server or a change\n");
   }
   return text;
+}
+
+std::string IncidentsInFull(const std::vector<v1::Incident>& incidents, absl::Time now,
+                            bool colour) {
+  if (incidents.empty()) {
+    return absl::StrCat("No incidents. One is a fault that began on ", kFewestInIncident,
+                        " or more nodes within ", FormatAge(absl::Microseconds(kIncidentWindowUs)),
+                        ", and still stands.\n");
+  }
+  std::string text = Paint(Counted(incidents.size(), "incident"), Colour::kBold, colour) + "\n";
+  for (const v1::Incident& incident : incidents) {
+    absl::StrAppend(&text, IncidentsText({incident}, now, colour), "  ",
+                    Paint("on the first:", Colour::kBold, colour), " ",
+                    Printable(incident.message()), "; ", Printable(incident.action()), "\n");
+  }
+  return text;
+}
+
+std::string IncidentCsv(const v1::Incident& incident) {
+  return CsvCells({incident.code(), VerdictName(incident.verdict()),
+                   absl::StrCat(incident.nodes_size()), HostListOf(incident),
+                   CsvTime(incident.first_unix_us()), CsvTime(incident.last_unix_us()),
+                   incident.message(), incident.action()}) +
+         "\n";
 }
 
 }  // namespace vitals

@@ -18,5 +18,11 @@ std::vector<v1::Incident> FindIncidents(const std::vector<v1::NodeSummary>& node
 
 // A paragraph for each. Empty if there are none.
 std::string IncidentsText(const std::vector<v1::Incident>& incidents, absl::Time now, bool colour);
+// Counts, then each with one node's message and the code's own action.
+std::string IncidentsInFull(const std::vector<v1::Incident>& incidents, absl::Time now,
+                            bool colour);
+
+inline constexpr char kIncidentCsvHeader[] = "code,verdict,count,nodes,first,last,message,action\n";
+std::string IncidentCsv(const v1::Incident& incident);
 
 }  // namespace vitals

@@ -10,6 +10,7 @@
 
 #include "checks/report/report_text.h"
 #include "collector/view/drains.h"
+#include "collector/view/incidents.h"
 #include "common/host_list.h"
 #include "common/table.h"
 #include "common/text.h"
@@ -230,7 +231,7 @@ std::map<v1::Verdict, int, std::greater<>> CountVerdicts(
 }
 
 std::string NodesText(const std::vector<v1::NodeSummary>& nodes, absl::Time now, bool colour) {
-  std::string text = CountsLine(nodes, colour);
+  std::string text = CountsLine(nodes, colour) + IncidentsText(FindIncidents(nodes), now, colour);
   for (const Cause& cause : GroupByCause(nodes)) text += CauseText(cause, now, colour);
   return text + HealthyText(nodes, now, colour) + StatesText(nodes, colour);
 }
