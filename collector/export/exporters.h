@@ -1,16 +1,47 @@
+// The configured exporters, each on a thread of its own, and the series that a scrape shares with
+// remote write.
 #pragma once
 
+#include <functional>
+#include <list>
 #include <memory>
+#include <vector>
 
+#include "collector/export/series/newest.h"
 #include "collector/ingest/core.h"
+#include "common/worker.h"
 #include "vitals/v1/collector_config.pb.h"
 
 namespace vitals {
+namespace telemetry {
+class Exporter;
+}
 
+// Thread-safe.
 class Exporters {
  public:
+  // Adds the collector's own series, for remote write. For any thread.
+  using Health = std::function<void(telemetry::Samples*)>;
+
   static absl::StatusOr<std::unique_ptr<Exporters>> Start(const v1::CollectorConfig& config,
-                                                          const Core& core);
+                                                          const Core& core,
+                                                          Health health = nullptr);
+  ~Exporters();
+
+  // The fleet's series and the exporters'.
+  void AddState(const std::vector<v1::NodeSummary>& nodes, telemetry::Samples* out) const;
+  void AddFigures(const std::vector<v1::NodeSummary>& nodes, telemetry::Samples* out) {
+    newest_.AddTo(nodes, out);
+  }
+
+ private:
+  explicit Exporters(const Core& core);
+
+  const Core core_;
+  telemetry::FigureReader reader_;
+  telemetry::NewestFigures newest_;
+  std::vector<std::unique_ptr<telemetry::Exporter>> exporters_;
+  std::list<Worker> workers_;
 };
 
 }  // namespace vitals

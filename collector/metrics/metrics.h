@@ -1,4 +1,4 @@
-// The fleet's verdicts and the collector's own health, in Prometheus' text format.
+// The fleet, its newest figures and the collector's own health, in Prometheus' text format.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace vitals {
 
-// The light form leaves out the series of single devices.
+// The light form leaves out the figures, and so has no series of a single device.
 enum class MetricsForm { kFull, kLight };
 
 std::string MetricsText(const Observed& observed, MetricsForm form);
