@@ -26,7 +26,7 @@ void EventIndex::Add(const v1::Event& event) {
     if (positions.size() == kMostEvents) positions.erase(positions.begin());
     positions.push_back(event.position());
   };
-  note(all_);
+  if (event.kind() != v1::Event::JOINED || !event.findings().empty()) note(all_);
   if (!event.node().empty()) return note(of_node_[event.node()]);
   if (event.nodes().empty()) return note(of_fleet_);
   // A mute may name a million nodes that do not exist.

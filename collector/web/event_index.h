@@ -22,7 +22,8 @@ class EventIndex {
 
   // Reads on for about `budget`. False if there is more.
   absl::StatusOr<bool> CatchUp(absl::Duration budget);
-  // Newest first, with those of the whole fleet. `count` is at most kMostEvents.
+  // Newest first, with those of the whole fleet. `count` is at most kMostEvents. With no
+  // filter, a node that joined with no finding is left out, since thousands do so at once.
   absl::StatusOr<std::vector<v1::Event>> Newest(const NodeFilter& filter, size_t count) const;
 
  private:

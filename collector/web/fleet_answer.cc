@@ -23,7 +23,8 @@ using Summaries = std::vector<v1::NodeSummary>;
 constexpr size_t kPageCases = 3;
 constexpr size_t kPageCasesOfOneCode = 500;
 constexpr size_t kPageActions = 3;
-constexpr size_t kFleetEvents = 12;
+constexpr size_t kFleetEvents = 20;
+constexpr size_t kMostAbsentListed = 10000;
 constexpr char kAwayState[] = "away";
 
 std::string StateOf(const v1::NodeSummary& node) {
@@ -40,7 +41,7 @@ PageJson NodeSet(const std::vector<std::string>& names) {
 
 struct Searched {
   NodeFilter filter;
-  std::vector<std::string> absent;  // Named, but not in the fleet.
+  PageJson absent = NodeSet({});  // Named, but not in the fleet.
 };
 
 // Leaves in `nodes` those that the host list names. A lone word that is no node's name finds the
@@ -59,9 +60,12 @@ absl::StatusOr<Searched> SearchNodes(const std::string& text, Summaries* nodes) 
                                        : text));
   if (filter.names() == nullptr) return Searched();
   std::erase_if(*nodes, [&](const auto& node) { return !filter.Passes(node.node()); });
+  if (const size_t count = filter.names()->size() - nodes->size(); count > kMostAbsentListed) {
+    return Searched{std::move(filter), {{"count", count}, {"list", ""}}};
+  }
   absl::flat_hash_set<std::string> absent = *filter.names();
   for (const v1::NodeSummary& node : *nodes) absent.erase(node.node());
-  return Searched{std::move(filter), {absent.begin(), absent.end()}};
+  return Searched{std::move(filter), NodeSet({absent.begin(), absent.end()})};
 }
 
 PageJson CountsAnswer(const Summaries& nodes) {
@@ -135,9 +139,8 @@ absl::StatusOr<PageJson> FleetAnswer(const Observed& observed, EventIndex& event
   }
   Summaries nodes = observed.fleet.Summaries();
   ASSIGN_OR_RETURN(const Searched searched, SearchNodes(text, &nodes));
-  PageJson answer = {{"total", nodes.size()},
-                     {"counts", CountsAnswer(nodes)},
-                     {"absent", NodeSet(searched.absent)}};
+  PageJson answer = {
+      {"total", nodes.size()}, {"counts", CountsAnswer(nodes)}, {"absent", searched.absent}};
   for (const char* list : {"map", "incidents", "causes", "groups"}) {
     answer[list] = PageJson::array();
   }

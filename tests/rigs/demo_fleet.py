@@ -85,7 +85,9 @@ def xid(number: int, text: str) -> Callable[[Report, int], None]:
 
 
 def reading(**values: Any) -> Callable[[Report, int], None]:
-    return lambda report, gpu: report["gpus"][gpu].update(values)
+    def change(report: Report, gpu: int) -> None:
+        report["gpus"][gpu].update(values)
+    return change
 
 
 def slow(category: str, share: float) -> Callable[[Report, int], None]:
@@ -107,8 +109,8 @@ FAULTS = [(slow("GPU_BW_P2P", 0.52), 0.5), (xid(79, "GPU has fallen off the bus.
           (slow("IB_WRITE_GDR", 0.8), 2)]
 
 
-def fleet(nodes: int, now: float, deep: bool = True) -> Iterator[Report]:
-    """The same every time, but for `now`. Without `deep`, only faulty nodes have figures."""
+def fleet(nodes: int, now: float, light: bool) -> Iterator[Report]:
+    """The same every time, but for `now`."""
     chance = random.Random(1)
     faults = [fault for fault, share in FAULTS for _ in range(max(1, round(share * nodes / 1000)))]
     faulty = dict(zip(chance.sample(range(1, nodes + 1), min(nodes, len(faults))), faults))
@@ -116,7 +118,7 @@ def fleet(nodes: int, now: float, deep: bool = True) -> Iterator[Report]:
     for number in range(1, nodes + 1):
         node = {"node": name_of(number, nodes), "hardware": "8x NVIDIA H100 80GB HBM3"}
         report = node | quick_check(number, chance) | {"time": utc(now - chance.uniform(120, 300))}
-        if deep or number in faulty:
+        if not light or number in faulty or number <= 50:
             report["measurements"] = deep_figures(chance)
             yield node | past_hour(now, 15 if number in faulty else 300, chance)
         if number in faulty:
@@ -131,16 +133,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--nodes", type=int, default=1000)
+    parser.add_argument("--light", action="store_true",
+                        help="give figures only to the faulty nodes and the first 50")
     parser.add_argument("--turn", type=int, help="print only the Nth change: one node's memory "
                         "fails, and the one before it is mended")
     arguments = parser.parse_args()
     nodes, turn = arguments.nodes, arguments.turn
     if turn is None:
-        for report in fleet(nodes, time.time()):
+        for report in fleet(nodes, time.time(), arguments.light):
             print(json.dumps(report))
         return
     for when, errors in [(turn - 1, 0), (turn, 1)]:
-        number = random.Random(when).randint(1, nodes)
+        number = random.Random(f"turn {when}").randint(1, nodes)
         report = {"node": name_of(number, nodes)} | quick_check(number, random.Random(turn))
         reading(ecc_volatile_uncorrectable=errors)(report, when % 8)
         print(json.dumps(report))

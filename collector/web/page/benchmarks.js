@@ -102,7 +102,7 @@ function benchmarkRow(benchmark) {
       html("b", { title: category }, titleOf(benchmark)),
       small(`${age} ago${note && `; not judged: ${note}`}`),
     ],
-    peers ? distribution(figures, peers) : small("too few peers to compare with"),
+    peers ? distribution(figures, peers) : small("not compared with peers"),
     [
       html("b", { class: worst.outlier && "degraded" }, `${rounded(worst.value)} ${unit}`),
       small(placeOf(worst)),

@@ -67,60 +67,54 @@ function choice({ chosen, absent, total }) {
     ),
     chosen.count > 0 && hostList(chosen),
     absent.count > 0 &&
-      html("p", { class: "dim clipped" }, "Not in the fleet: ", html("code", {}, absent.list)),
+      html(
+        "p",
+        { class: "dim clipped" },
+        "Not in the fleet: ",
+        html("code", {}, absent.list || counted(absent.count, "name")),
+      ),
   ];
 }
 
-/**
- * @param {Cause} cause
- * @param {Fleet["incidents"]} incidents
- */
-function causeItem({ verdict, code, nodes, cases, actions }, incidents) {
-  const more = nodes.count - cases.length;
+/** @param {Cause["cases"][number]} one */
+function caseItem({ node, device, others, age, message }) {
+  const text = `${device}${others > 0 ? ` +${others}` : ""}${device && ": "}${message}`;
+  const said = query.has("code")
+    ? html("span", {}, text, html("span", { class: "dim" }, age && ` (${age})`))
+    : html("span", { class: "clipped", title: age ? `${text} (${age})` : text }, text);
+  return html("li", {}, nodeLink(node), said);
+}
+
+/** @param {Cause} cause */
+function causeItem({ verdict, code, nodes, cases, actions }) {
   const href = linkWith({ code });
-  const bursts = incidents.filter(
-    (incident) => incident.code === code && incident.verdict === verdict,
-  );
-  const lines = cases.map((one) =>
-    html(
-      "li",
-      {},
-      nodeLink(one.node),
-      html(
-        "span",
-        {},
-        one.device && html("b", {}, one.device, one.others > 0 && ` +${one.others}`, " "),
-        one.message,
-        " ",
-        html("span", { class: "dim age" }, one.age),
-      ),
-    ),
-  );
+  const more = nodes.count - cases.length;
+  const title = html("h3", {}, html("a", { href }, code));
   return html(
     "article",
     { class: "cause" },
-    html(
-      "header",
-      {},
-      badge(verdict),
-      html("h3", {}, html("a", { href }, code)),
-      html("b", {}, counted(nodes.count, "node")),
-    ),
-    bursts.map((burst) =>
-      html(
-        "p",
-        { class: "incident" },
-        html("b", {}, "Incident: "),
-        `it began on ${counted(burst.nodes.count, "node")} together, ${burst.age} ago`,
-      ),
-    ),
+    html("header", {}, badge(verdict), title, html("a", { href }, counted(nodes.count, "node"))),
     nodes.count > 1 && hostList(nodes),
-    html("ul", { class: "cases" }, lines),
-    more > 0 &&
-      (query.get("code")
-        ? quiet(`and ${whole(more)} more`)
-        : html("p", {}, html("a", { href }, `and ${whole(more)} more`))),
+    html("ul", { class: "cases" }, cases.map(caseItem)),
+    more > 0 && query.has("code") && quiet(`and ${whole(more)} more`),
     actions.map(nextStep),
+  );
+}
+
+/** @param {Fleet["incidents"][number]} incident */
+function incidentItem({ verdict, code, nodes, age }) {
+  return html(
+    "div",
+    { class: `incident ${verdict}` },
+    html(
+      "p",
+      {},
+      mark(verdict, verdict),
+      html("b", {}, " Incident: "),
+      html("a", { href: linkWith({ code }) }, code),
+      ` began on ${counted(nodes.count, "node")} together, ${age} ago`,
+    ),
+    hostList(nodes),
   );
 }
 
@@ -129,9 +123,8 @@ function causesCard({ causes, incidents, stale }) {
   return card(
     "Findings by cause",
     causes.length > 1 && "worst first",
-    causes.length
-      ? causes.map((cause) => causeItem(cause, incidents))
-      : quiet("No finding stands."),
+    incidents.map(incidentItem),
+    causes.length ? causes.map(causeItem) : quiet("No finding stands."),
     stale && html("p", { class: "dim clipped" }, `Healthy, but with ${stale}`),
   );
 }

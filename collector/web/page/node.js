@@ -10,6 +10,7 @@ const MIB = 2 ** 20;
 
 /** @param {Finding} finding */
 function findingItem({ verdict, code, device, message, action, age, job, evidence }) {
+  const unsaid = evidence.filter((line) => !message.includes(line));
   return html(
     "article",
     { class: "cause" },
@@ -30,7 +31,7 @@ function findingItem({ verdict, code, device, message, action, age, job, evidenc
       html("span", { class: "dim" }, job && `job ${job}, `, age),
     ),
     html("p", {}, message),
-    evidence.length > 0 && html("pre", {}, evidence.join("\n")),
+    unsaid.length > 0 && html("pre", {}, unsaid.join("\n")),
     action && nextStep(action),
   );
 }

@@ -17,7 +17,7 @@
  * @property {number} total Of the nodes that were searched for.
  * @property {{state: State, count: number}[]} counts
  * @property {Cell[]} map
- * @property {NodeSet} absent Searched for, and not in the fleet.
+ * @property {NodeSet} absent Searched for, and not in the fleet. If they are many, only their count.
  * @property {NodeSet} chosen By verdict and code. What follows is about these.
  * @property {{verdict: State, code: string, nodes: NodeSet, age: string}[]} incidents
  * @property {Cause[]} causes

@@ -139,7 +139,7 @@ function timeAxis(chart, at) {
 function plots(chart) {
   if (!chart.series.length) return quiet("There are no samples in this time.");
   /** @type {Scale} */
-  const at = (time) => (100 * (time - chart.since)) / (chart.until - chart.since);
+  const at = (time) => (100 * Math.max(0, time - chart.since)) / (chart.until - chart.since);
   const boxes = phaseBoxes(chart, at);
   return html(
     "div",

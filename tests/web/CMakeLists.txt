@@ -1,0 +1,1 @@
+vitals_test(web_test . vitals_web)
