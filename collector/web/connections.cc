@@ -2,33 +2,35 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
+
 namespace vitals {
-namespace {
-
-void AdmitSocket(int socket, std::vector<int>* kind) {
-  kind->push_back(socket);
-  if (kind->size() <= Connections::kMostOfAKind) return;
-  shutdown(kind->front(), SHUT_RDWR);
-  kind->erase(kind->begin());
-}
-
-}  // namespace
 
 void Connections::Add(int socket) {
   const std::lock_guard lock(mu_);
-  AdmitSocket(socket, &strangers_);
+  Admit(socket, kStranger);
 }
 
-void Connections::Trust(int socket) {
+void Connections::Use(int socket, Kind kind) {
   const std::lock_guard lock(mu_);
-  const bool open = std::erase(strangers_, socket) + std::erase(trusted_, socket) > 0;
-  if (open) AdmitSocket(socket, &trusted_);
+  if (Erase(socket)) Admit(socket, kind);  // Otherwise it has been displaced.
 }
 
 void Connections::Remove(int socket) {
   const std::lock_guard lock(mu_);
-  std::erase(strangers_, socket);
-  std::erase(trusted_, socket);
+  Erase(socket);
+}
+
+void Connections::Admit(int socket, Kind kind) {
+  std::vector<int>& like = sockets_[kind];
+  like.push_back(socket);
+  if (like.size() <= kMost[kind]) return;
+  shutdown(like.front(), SHUT_RDWR);
+  like.erase(like.begin());
+}
+
+bool Connections::Erase(int socket) {
+  return std::ranges::any_of(sockets_, [&](auto& like) { return std::erase(like, socket) > 0; });
 }
 
 }  // namespace vitals

@@ -1,27 +1,33 @@
 // Makes room for each new connection, by hanging up on the one that has been of no use for longest.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <mutex>
 #include <vector>
 
 namespace vitals {
 
-// Strangers displace only strangers. Thread-safe. It shuts sockets down and never closes them.
+// A connection displaces only its own kind. Thread-safe. It shuts sockets down, and closes none.
 class Connections {
  public:
-  static constexpr size_t kMostOfAKind = 256;
+  // A download is a long answer, such as all the metrics, which takes memory until it is read.
+  enum Kind { kStranger, kTrusted, kDownload };
+  static constexpr std::array<size_t, 3> kMost = {128, 128, 8};
 
   // As a stranger.
   void Add(int socket);
   // At each request that came with credentials.
-  void Trust(int socket);
+  void Use(int socket, Kind kind);
   // Before the socket is closed.
   void Remove(int socket);
 
  private:
+  void Admit(int socket, Kind kind);
+  bool Erase(int socket);
+
   std::mutex mu_;
-  std::vector<int> strangers_, trusted_;  // Guarded by mu_. Oldest first.
+  std::array<std::vector<int>, kMost.size()> sockets_;  // Guarded by mu_. Oldest first.
 };
 
 }  // namespace vitals

@@ -8,15 +8,13 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <gnutls/gnutls.h>
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/gzip_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <microhttpd.h>
 #include <netdb.h>
 
 #include <algorithm>
 #include <vector>
 
+#include "collector/export/gzip.h"
 #include "common/rpc/openssl.h"
 
 namespace vitals {
@@ -25,9 +23,12 @@ namespace {
 constexpr size_t kMaxBodyBytes = 16 << 10;
 constexpr size_t kMaxHeadBytes = 64 << 10;
 constexpr size_t kLeastGzippedBytes = 1024;
+// Compressing more takes longer than sending it over a cluster's network.
+constexpr size_t kMostGzippedBytes = 8 << 20;
+constexpr size_t kLeastDownloadBytes = 1 << 20;
 constexpr int kIdleSeconds = 30;
 // Never reached but for a moment, while those that were displaced are closing.
-constexpr int kMaxConnections = 4 * Connections::kMostOfAKind;
+constexpr int kMaxConnections = 1024;
 
 HttpFields FieldsOf(MHD_Connection* connection, MHD_ValueKind kind) {
   HttpFields fields;
@@ -53,18 +54,6 @@ std::string PercentDecoded(std::string text) {
   std::ranges::replace(text, '+', ' ');
   text.resize(MHD_http_unescape(text.data()));
   return text;
-}
-
-std::string GzippedBody(const std::string& body) {
-  namespace io = google::protobuf::io;
-  std::string packed;
-  io::StringOutputStream sink(&packed);
-  io::GzipOutputStream::Options options;
-  options.compression_level = 1;
-  io::GzipOutputStream gzip(&sink, options);
-  io::CodedOutputStream(&gzip).WriteString(body);
-  gzip.Close();
-  return packed;
 }
 
 MHD_Result QueueResponse(MHD_Connection* connection, HttpResponse response) {
@@ -118,11 +107,15 @@ struct HttpCallbacks {
                                  DecodeQuery(body),
                                  server.tls_ != nullptr};
     HttpResponse response = server.handler_(request);
-    if (response.trusted) server.connections_.Trust(SocketOf(connection));
-    if (response.body.size() >= kLeastGzippedBytes &&
+    if (response.body.size() >= kLeastGzippedBytes && response.body.size() <= kMostGzippedBytes &&
         absl::StrContains(request.headers.Get("accept-encoding"), "gzip")) {
-      response.body = GzippedBody(response.body);
+      response.body = Gzipped(response.body);
       response.headers["Content-Encoding"] = "gzip";
+    }
+    if (response.trusted) {
+      server.connections_.Use(SocketOf(connection), response.body.size() >= kLeastDownloadBytes
+                                                        ? Connections::kDownload
+                                                        : Connections::kTrusted);
     }
     return QueueResponse(connection, std::move(response));
   }

@@ -66,7 +66,7 @@ absl::Status HttpsIdentity::Take(std::string certificates, std::string key) {
 
 absl::Status HttpsIdentity::TakeFiles(const std::string& certificate_path,
                                       const std::string& key_path) {
-  const absl::Status status = [&] {
+  absl::Status status = [&] {
     ASSIGN_OR_RETURN(std::string certificates, ReadFile(certificate_path, kMaxPemBytes));
     ASSIGN_OR_RETURN(std::string key, ReadFile(key_path, kMaxPemBytes));
     return Take(std::move(certificates), std::move(key));

@@ -49,10 +49,10 @@ TEST(ConnectionsTest, StrangersDisplaceOnlyTheOldestStranger) {
   Connections connections;
   const Client scraper, gone;
   connections.Add(scraper.served.get());
-  connections.Trust(scraper.served.get());
+  connections.Use(scraper.served.get(), Connections::kTrusted);
   connections.Add(gone.served.get());
   connections.Remove(gone.served.get());
-  const std::vector<Client> strangers(Connections::kMostOfAKind + 1);
+  const std::vector<Client> strangers(Connections::kMost[Connections::kStranger] + 1);
   for (const Client& stranger : strangers) connections.Add(stranger.served.get());
   EXPECT_FALSE(scraper.hung_up());
   EXPECT_FALSE(gone.hung_up());
@@ -60,16 +60,23 @@ TEST(ConnectionsTest, StrangersDisplaceOnlyTheOldestStranger) {
   EXPECT_FALSE(strangers[1].hung_up());
 }
 
-TEST(ConnectionsTest, TheTrustedClientThatAskedLongestAgoMakesRoom) {
-  Connections connections;
-  const std::vector<Client> clients(Connections::kMostOfAKind + 1);
-  for (const Client& client : clients) {
-    connections.Add(client.served.get());
-    connections.Trust(client.served.get());
-    connections.Trust(clients[0].served.get());
+TEST(ConnectionsTest, TheClientThatAskedLongestAgoMakesRoomAndOnlyForItsOwnKind) {
+  for (const auto& [kind, other] : {std::pair(Connections::kTrusted, Connections::kDownload),
+                                    std::pair(Connections::kDownload, Connections::kTrusted)}) {
+    Connections connections;
+    const Client bystander;
+    connections.Add(bystander.served.get());
+    connections.Use(bystander.served.get(), other);
+    const std::vector<Client> clients(Connections::kMost[kind] + 1);
+    for (const Client& client : clients) {
+      connections.Add(client.served.get());
+      connections.Use(client.served.get(), kind);
+      connections.Use(clients[0].served.get(), kind);
+    }
+    EXPECT_FALSE(bystander.hung_up());
+    EXPECT_FALSE(clients[0].hung_up());
+    EXPECT_TRUE(clients[1].hung_up());
   }
-  EXPECT_FALSE(clients[0].hung_up());
-  EXPECT_TRUE(clients[1].hung_up());
 }
 
 }  // namespace
