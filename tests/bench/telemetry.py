@@ -8,6 +8,7 @@ Example:
   tests/bench/telemetry.py --build build
 """
 
+import contextlib
 import gzip
 import http.client
 import pathlib
@@ -16,7 +17,7 @@ import signal
 import statistics
 import sys
 import time
-from typing import Any
+from typing import Any, Iterator
 
 import daemon
 import rig
@@ -89,13 +90,7 @@ def await_export(collector: Any) -> int:
 
 def measure_writes(collector: Any, fleet: Any, nodes: int, rounds: int, store: Any) -> bool:
     name = type(store).__name__
-    collector.config.write_text(
-        f'[[export.remote_write]]\nname = "{name}"\nurl = "{store.write_url}"\n'
-        'backfill = "0s"\nhttp.timeout = "10m"\n')
-    fleet.do("drop")
-    collector.restart()
-    fleet.do("connect")  # The receiver makes its series now, which is not timed.
-    samples = -await_export(collector)
+    samples = -await_export(collector)  # The receiver has made its series, which is not timed.
     store.process.send_signal(signal.SIGSTOP)
     for _ in range(rounds):
         fleet.do("check")
@@ -121,12 +116,21 @@ def measure_writes(collector: Any, fleet: Any, nodes: int, rounds: int, store: A
         ours < theirs and samples / wall > needed)
 
 
-def hgx_report(build: pathlib.Path, work: pathlib.Path) -> Any:
-    fake = rig.harness(build, "fake_gpus")
-    gpus = fake.FakeGpus(work / "gpus")
-    daemon.add_links(fake, gpus)
-    report = rig.harness(build, "harness").Agent(work / "node").report("check", *gpus.flags)
-    return report | {"measurements": figures()}
+@contextlib.contextmanager
+def reporting_fleet(build: pathlib.Path, nodes: int, config: str) -> Iterator[tuple[Any, Any]]:
+    """A collector, and a fleet each of whose nodes has reported once."""
+    harness, collectors, fake, simulation = (
+        rig.harness(build, name)
+        for name in ["harness", "collector_harness", "fake_gpus", "simulated_fleet"])
+    with rig.scratch() as work, collectors.Collector(work / "collector") as collector:
+        gpus = fake.FakeGpus(work / "gpus")
+        daemon.add_links(fake, gpus)
+        report = harness.Agent(work / "node").report("check", *gpus.flags)
+        collector.config.write_text(config)
+        with simulation.SimulatedFleet(work, collector.start(), f"gpu[1-{nodes}]",
+                                       report | {"measurements": figures()}) as fleet:
+            fleet.do("connect")
+            yield collector, fleet
 
 
 def main() -> int:
@@ -135,19 +139,17 @@ def main() -> int:
     parser.add_argument("--trials", type=int, default=7)
     parser.add_argument("--rounds", type=int, default=4, help="reports a node, for remote write")
     arguments = parser.parse_args()
-    collectors, simulation, stores = (
-        rig.harness(arguments.build, name)
-        for name in ["collector_harness", "simulated_fleet", "telemetry_stores"])
+    stores = rig.harness(arguments.build, "telemetry_stores")
     nodes = arguments.nodes
     print(f"Telemetry of {nodes} simulated nodes with 8 GPUs")
-    with (rig.scratch() as work, collectors.Collector(work / "collector") as collector,
-          simulation.SimulatedFleet(work, collector.start(), f"gpu[1-{nodes}]",
-                                    hgx_report(arguments.build, work)) as fleet):
-        fleet.do("connect")
+    with reporting_fleet(arguments.build, nodes, "") as (collector, fleet):
         met = [measure_scrapes(collector, fleet, nodes, arguments.trials)]
-        for kind in stores.VictoriaMetrics, stores.Prometheus:
-            with kind(work / kind.__name__) as store:
-                met.append(measure_writes(collector, fleet, nodes, arguments.rounds, store.start()))
+    for kind in stores.VictoriaMetrics, stores.Prometheus:
+        with rig.scratch() as work, kind(work) as store:
+            config = f'[[export.remote_write]]\nurl = "{store.write_url}"\nhttp.timeout = "10m"\n'
+            store.start()
+            with reporting_fleet(arguments.build, nodes, config) as (collector, fleet):
+                met.append(measure_writes(collector, fleet, nodes, arguments.rounds, store))
     return not all(met)
 
 
