@@ -41,18 +41,16 @@ std::string TitleOf(const WantedExporter& wanted) {
 
 }  // namespace
 
-Exporters::Exporters(const Core& core) : core_(core), newest_(core, reader_) {}
+Exporters::Exporters(const Core& core, Health health)
+    : core_(core), health_(std::move(health)), newest_(core, reader_) {}
 
 Exporters::~Exporters() = default;
 
 absl::StatusOr<std::unique_ptr<Exporters>> Exporters::Start(const v1::CollectorConfig& config,
                                                             const Core& core, Health health) {
-  std::unique_ptr<Exporters> all(new Exporters(core));
-  const auto add_state = [self = all.get(), health = std::move(health)](auto& nodes, Samples* out) {
-    self->AddState(nodes, out);
-    if (health) health(out);
-  };
-  const telemetry::SeriesSources sources = {core.fleet, all->reader_, all->newest_, add_state};
+  std::unique_ptr<Exporters> all(new Exporters(core, std::move(health)));
+  const telemetry::SeriesSources sources = {core.fleet, all->reader_, all->newest_,
+                                            std::bind_front(&Exporters::AddState, all.get())};
   std::vector<WantedExporter> wanted;
   for (const v1::RemoteWriteConfig& one : config.export_().remote_write()) {
     wanted.push_back(
@@ -87,6 +85,7 @@ absl::StatusOr<std::unique_ptr<Exporters>> Exporters::Start(const v1::CollectorC
 void Exporters::AddState(const std::vector<v1::NodeSummary>& nodes, Samples* out) const {
   AddFleetSeries(nodes, *core_.fleet.controls(), out);
   for (const std::unique_ptr<Exporter>& exporter : exporters_) exporter->AddHealth(out);
+  health_(out);
 }
 
 }  // namespace vitals

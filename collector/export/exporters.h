@@ -20,24 +20,24 @@ class Exporter;
 // Thread-safe.
 class Exporters {
  public:
-  // Adds the collector's own series, for remote write. For any thread.
+  // Adds the collector's own series. For any thread.
   using Health = std::function<void(telemetry::Samples*)>;
 
   static absl::StatusOr<std::unique_ptr<Exporters>> Start(const v1::CollectorConfig& config,
-                                                          const Core& core,
-                                                          Health health = nullptr);
+                                                          const Core& core, Health health);
   ~Exporters();
 
-  // The fleet's series and the exporters'.
+  // The fleet's series, the exporters' and the collector's.
   void AddState(const std::vector<v1::NodeSummary>& nodes, telemetry::Samples* out) const;
   void AddFigures(const std::vector<v1::NodeSummary>& nodes, telemetry::Samples* out) {
     newest_.AddTo(nodes, out);
   }
 
  private:
-  explicit Exporters(const Core& core);
+  Exporters(const Core& core, Health health);
 
   const Core core_;
+  const Health health_;
   telemetry::FigureReader reader_;
   telemetry::NewestFigures newest_;
   std::vector<std::unique_ptr<telemetry::Exporter>> exporters_;

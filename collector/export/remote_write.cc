@@ -66,7 +66,7 @@ class RemoteWrite : public Sink {
     sources_.add_state(nodes, state.get());
     queue_.Keep(state);
     auto ended = std::exchange(standing_, {});
-    for (const std::vector<Sample>& family : state->by_family()) {
+    for (const std::deque<Sample>& family : state->by_family()) {
       for (const Sample& sample : family) {
         AddState(sample, absl::ToUnixMillis(now));
         ended.erase(KeyOf(sample));

@@ -1,7 +1,6 @@
 #include "collector/metrics/metrics.h"
 
 #include "collector/export/exporters.h"
-#include "collector/metrics/health.h"
 
 namespace vitals {
 
@@ -9,7 +8,6 @@ std::string MetricsText(const Observed& observed, MetricsForm form) {
   const std::vector<v1::NodeSummary> nodes = observed.fleet.Summaries();
   telemetry::Samples samples;
   observed.exporters.AddState(nodes, &samples);
-  CollectorHealth(observed.store, observed.authority, observed.counters)(&samples);
   if (form == MetricsForm::kFull) observed.exporters.AddFigures(nodes, &samples);
   return samples.Text();
 }

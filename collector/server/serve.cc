@@ -15,6 +15,7 @@
 
 #include "collector/analysis/analyst.h"
 #include "collector/export/exporters.h"
+#include "collector/metrics/health.h"
 #include "collector/peers/peer_watch.h"
 #include "collector/server/listener.h"
 #include "collector/server/services.h"
@@ -115,7 +116,9 @@ absl::Status Serve(const v1::CollectorConfig& config) {
                      std::bind_front(&Recorder::events_saved_through, recorder.get())};
   ASSIGN_OR_RETURN(const auto peers, PeerWatch::Start(config, core, daemons));
   ASSIGN_OR_RETURN(const auto analyst, Analyst::Start(config, core));
-  ASSIGN_OR_RETURN(const auto exporters, Exporters::Start(config, core));
+  ASSIGN_OR_RETURN(
+      const auto exporters,
+      Exporters::Start(config, core, CollectorHealth(*store, authority, recorder->counters())));
 
   const auto web = WebServer::Start(
       config, {core, authority, recorder->counters(), *peers, *analyst, *exporters});

@@ -69,6 +69,7 @@ def assert_every_kind(store):
             ("vitals_utilization_ratio", "resource", {"cpu": 0.375}),
             ("vitals_site_measurement{unit='MB/s'}", "name", {AWKWARD: 6100}),
             ("vitals_node_verdict{verdict='unhealthy'}", "node", {"n2": 1}),
+            ("vitals_reports_total{outcome='stored'}", "outcome", {"stored": 4}),
             ("vitals_nodes{verdict='healthy'}", "verdict", {"healthy": 1})]:
         print(promql)
         wait_for(lambda: store.values(promql, label) == values)

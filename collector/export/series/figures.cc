@@ -35,6 +35,7 @@ struct FigurePlan {
   NumberPicker picker;
   std::vector<Figures::DeepPass> deep_passes;
   int64_t omitted = 0;
+  bool repeats = false;
 };
 
 namespace {
@@ -65,7 +66,7 @@ class Planner {
       ++plan_.omitted;
       return nullptr;
     }
-    seen_.insert(series->id);
+    plan_.repeats |= !seen_.insert(series->id).second;
     const auto [place, is_new] = stamps_.try_emplace(stamp->id, plan_.stamps.size());
     if (is_new) plan_.stamps.push_back({stamp, kind});
     return &plan_.steps.emplace_back(std::move(series), quantity, place->second);
@@ -165,6 +166,7 @@ Figures FigureReader::Read(const LogEntry& entry, const Decoder& decoder) {
   }
   const FigurePlan& plan = *figures.plan;
   figures.omitted = plan.omitted;
+  figures.repeats = plan.repeats;
   std::vector<uint64_t> numbers;
   if (!plan.picker.Pick(entry.packed, &numbers)) return figures;  // Admission has ruled this out.
 

@@ -32,7 +32,7 @@ struct Figure {
 // Which series each number of one dictionary belongs to.
 struct FigurePlan;
 
-// Of one report. A series can be there more than once.
+// Of one report.
 struct Figures {
   // A GPU's UUID, and its series of last deep passes.
   using DeepPass = std::pair<std::string, std::shared_ptr<const Series>>;
@@ -41,6 +41,7 @@ struct Figures {
 
   std::shared_ptr<const FigurePlan> plan;  // Owns the series.
   std::vector<Figure> all;
+  bool repeats = false;          // Whether some series is there more than once.
   int64_t omitted = 0;           // Past kMaxSeriesPerNode.
   int64_t imported_unix_us = 0;  // Its arrival, if it is an import.
 };

@@ -83,7 +83,7 @@ absl::Status NewestFigures::Load(std::vector<int64_t> positions) {
   const auto take = [&](const LogEntry& entry, const std::shared_ptr<const Decoder>& decoder) {
     if (decoder && absl::c_binary_search(positions, entry.position)) {
       Figures figures = reader_.Read(entry, *decoder);
-      KeepNewest(&figures.all);
+      if (figures.repeats) KeepNewest(&figures.all);
       loaded_[entry.position] = std::make_shared<const Figures>(std::move(figures));
     }
     return absl::OkStatus();

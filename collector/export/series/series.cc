@@ -3,6 +3,7 @@
 #include <absl/hash/hash.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <charconv>
@@ -44,6 +45,14 @@ char* PutLine(absl::string_view name, const Sample& sample, char* out) {
   out = PutValue(sample.value, out);
   *out++ = '\n';
   return out;
+}
+
+// Faulting a large fleet's text in by small pages takes longer than writing it.
+void PreferHugePages(char* start, size_t size) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  void* aligned = start;
+  if (std::align(kHugePage, kHugePage, aligned, size))
+    madvise(aligned, size - size % kHugePage, MADV_HUGEPAGE);
 }
 
 std::string FullName(const Family& family) { return absl::StrCat(kMetricPrefix, family.name); }
@@ -88,15 +97,16 @@ void Samples::Add(const Sample& sample) {
 
 std::string Samples::Text() const {
   size_t most = 0;
-  for (const std::vector<Sample>& samples : by_family_) {
+  for (const std::deque<Sample>& samples : by_family_) {
     const Family& family = *samples.front().series->family;
     most += Heading(family).size() + samples.size() * (FullName(family).size() + kLineOverhead);
     for (const Sample& sample : samples) most += sample.node.size() + sample.series->text.size();
   }
   std::string text;
   text.resize_and_overwrite(most, [&](char* start, size_t) {
+    PreferHugePages(start, most);
     char* out = start;
-    for (const std::vector<Sample>& samples : by_family_) {
+    for (const std::deque<Sample>& samples : by_family_) {
       const Family& family = *samples.front().series->family;
       const std::string name = FullName(family);
       out = Put(Heading(family), out);

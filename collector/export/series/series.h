@@ -7,6 +7,7 @@
 #include <absl/types/span.h>
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <string>
 #include <utility>
@@ -65,14 +66,14 @@ class Samples {
   void Add(const Sample& sample);
   void Keep(std::shared_ptr<const void> owner) { owners_.push_back(std::move(owner)); }
 
-  const std::vector<std::vector<Sample>>& by_family() const { return by_family_; }
+  const std::deque<std::deque<Sample>>& by_family() const { return by_family_; }
   // In Prometheus' text format 0.0.4.
   std::string Text() const;
 
  private:
   SeriesPool pool_;
   std::vector<std::shared_ptr<const void>> owners_;
-  std::vector<std::vector<Sample>> by_family_;
+  std::deque<std::deque<Sample>> by_family_;
   absl::flat_hash_map<const Family*, size_t> places_;
 };
 
