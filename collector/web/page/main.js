@@ -1,14 +1,16 @@
 // Asks the collector about what the address names, draws the answer, and asks again.
 /** @import {Answer, Utilization} from "./types.js" */
 import { byId, html, show } from "./dom.js";
-import { drawFleet } from "./fleet.js";
-import { drawNode } from "./node.js";
-import { nodeUrl, query } from "./parts.js";
-import { since } from "./utilization.js";
+import { nodeUrl, query, since } from "./parts.js";
 
 const ANSWER_PAUSE_MS = 3000;
 const CHART_PAUSE_MS = 30000;
 const PATIENCE_MS = 10000;
+
+// Only the view that is shown is loaded, and that while the collector answers.
+const shownNode = query.get("node");
+const nodeView = shownNode === null ? undefined : import("./node.js");
+const fleetView = shownNode === null ? import("./fleet.js") : undefined;
 
 const search = /** @type {HTMLInputElement} */ (byId("search"));
 /** @type {Answer | undefined} */
@@ -48,21 +50,22 @@ function drawFrame(trouble) {
   );
 }
 
-function drawView() {
+async function drawView() {
+  const [ofFleet, ofNode] = await Promise.all([fleetView, nodeView]);
   const { fleet, node } = answer ?? {};
   const only = fleet?.total === 1 ? fleet.map[0]?.name : undefined;
   if (only && only === query.get("nodes")?.trim()) return location.replace(nodeUrl(only));
   byId("fleet").hidden = !fleet;
   byId("node").hidden = !node;
-  if (fleet) drawFleet(fleet);
-  if (node) drawNode(node, utilization);
+  if (fleet) ofFleet?.drawFleet(fleet);
+  if (node) ofNode?.drawNode(node, utilization);
 }
 
 /** @returns {Promise<number>} How long to pause. */
 async function refreshAnswer() {
   try {
     answer = await ask(`page/answer${location.search}`);
-    drawView();
+    await drawView();
     answerTime = new Date().toLocaleTimeString([], { hourCycle: "h23" });
     drawFrame("");
   } catch (error) {
@@ -75,7 +78,7 @@ async function refreshAnswer() {
 async function refreshChart(node) {
   const url = `page/utilization?${new URLSearchParams({ node, since })}`;
   utilization = await ask(url).catch((error) => ({ error: messageOf(error) }));
-  drawView();
+  await drawView();
   return utilization?.chart ? CHART_PAUSE_MS : ANSWER_PAUSE_MS;
 }
 
@@ -108,5 +111,4 @@ document.addEventListener("click", async ({ target }) => {
 });
 
 void keepFresh(refreshAnswer);
-const shownNode = query.get("node");
 if (shownNode) void keepFresh(() => refreshChart(shownNode));

@@ -4,6 +4,7 @@
 import { html, svg } from "./dom.js";
 
 export const query = new URLSearchParams(location.search);
+export const since = query.get("since") || "1h";
 
 /**
  * A link to this view with some of its query changed. An empty value takes one away.

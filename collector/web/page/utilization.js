@@ -1,7 +1,7 @@
 // A node's utilization over time, under the phases of its jobs.
 /** @import {Chart, Point, Utilization} from "./types.js" */
 import { html, svg } from "./dom.js";
-import { card, linkWith, query, quiet, whole } from "./parts.js";
+import { card, linkWith, quiet, since, whole } from "./parts.js";
 
 const RANGES = ["1h", "6h", "1d", "7d"];
 const TICK_SECONDS = [60, 300, 600, 1800, 3600, 10800, 21600, 86400, 604800];
@@ -11,8 +11,6 @@ const MOST_LANES = 6;
 const PHASE_TINTS = 4;
 /** @type {Record<string, string>} */
 const RESOURCES = { cpu: "CPU", gpu: "GPU", memory: "Memory", io: "Disk", network: "Network" };
-
-export const since = query.get("since") || "1h";
 
 /** @typedef {(time: number) => number} Scale From a time to a percentage of the width. */
 
