@@ -126,9 +126,11 @@ void TieToJobs(const std::vector<v1::Job>& jobs, const Findings& before, const v
 }
 
 // Makes what stands under the hold's name agree with the hold, and tells the collector how.
-void ShowHold(const v1::Hold& hold, Findings* standing, v1::Report* report) {
+void ShowHold(const v1::AgentState& state, Findings* standing, v1::Report* report) {
   v1::Report change;
-  const Findings wanted = HoldFindings(hold, *standing);
+  Findings faults = state.fleet_findings();
+  faults.MergeFrom(*standing);
+  const Findings wanted = HoldFindings(state.hold(), faults);
   for (v1::Finding finding : wanted) {
     finding.set_since_unix_us(report->time_unix_us());
     if (!Holds(*standing, finding)) *change.add_findings() = finding;
@@ -198,7 +200,7 @@ bool Advance(const v1::Config& config, const std::vector<std::string>& only,
   ApplyReport(*report, &standing);
   if (report->origin() != v1::Report::SAMPLE) {
     ApplyProof(*report, standing, state->mutable_hold());
-    ShowHold(state->hold(), &standing, report);
+    ShowHold(*state, &standing, report);
   }
   for (const v1::Finding& finding : standing) {
     if (only.empty() || std::ranges::contains(only, finding.check())) Carry(finding, report);

@@ -118,9 +118,13 @@ def test_outlier_is_confirmed_drained_and_returned(slow_node, collector, owner):
     collector.restart()
     assert standing(collector) == [("unhealthy", "peer-outlier", "gpu1")]
 
+    opened = len(node.cuda.logged("open"))
+    wait_for(lambda: len(node.cuda.logged("open")) > opened + 8)
+    assert "resume" not in writes(node), "passing the node's own limits is not enough"
+
     node.cuda.inject("*", h2d=80)
     node.cuda.inject(1, h2d=80)
-    wait_for(lambda: writes(node) == ["drain", "resume"])
+    wait_for(lambda: "resume" in writes(node))
     wait_for(lambda: collector.verdicts()["n1"] == "healthy")
 
 
@@ -132,6 +136,7 @@ def test_hook_obeys_a_mute_and_either_clear(slow_node, collector):
         for _ in range(2):
             node.run("check", "--only", "gpu-bandwidth")
         assert standing(collector) == [("unhealthy", "peer-outlier", "gpu1")]
+        node.run("check")  # With no daemon, it is told when it next delivers.
         assert node.run("check").returncode == 2
 
     collector.vitals("mute", "peer-outlier", "--for", "1h", "--reason", "on trial")
