@@ -43,10 +43,14 @@ size_t ThinnestCut(Sorted values, size_t fewest) {
   return best;
 }
 
-bool AreTwoModes(Sorted low, Sorted high) {
+bool AreTwoModes(Sorted values, size_t cut, size_t fewest) {
+  const Sorted low = values.first(cut), high = values.subspan(cut);
   if (high.front() > low.back() * kPlainGap) return true;
-  const float distance = 1 - QuantileOf(low, 0.5) / QuantileOf(high, 0.5);
-  return distance > kLeastModeDistance &&
+  const float lower = QuantileOf(low, 0.5), higher = QuantileOf(high, 0.5);
+  const float distance = 1 - lower / higher;
+  // Too few to be a mode can still be most of a side, which then has their median.
+  const size_t below = std::ranges::lower_bound(values, (lower + higher) / 2) - values.begin();
+  return distance > kLeastModeDistance && below >= fewest && below + fewest <= values.size() &&
          distance > kModeDistanceSigmas * std::max(SpreadOf(low), SpreadOf(high));
 }
 
@@ -54,7 +58,7 @@ bool AreTwoModes(Sorted low, Sorted high) {
 void Split(Sorted values, size_t fewest, std::vector<Sorted>* groups) {
   if (values.size() >= 2 * fewest) {
     const size_t cut = ThinnestCut(values, fewest);
-    if (AreTwoModes(values.first(cut), values.subspan(cut))) {
+    if (AreTwoModes(values, cut, fewest)) {
       Split(values.first(cut), fewest, groups);
       Split(values.subspan(cut), fewest, groups);
       return;

@@ -61,11 +61,15 @@ float ModeToJudgeBy(const Series& series, const std::vector<float>& modes, doubl
 
 // A few nodes that have always been at one level may be a model that the hardware's name hides.
 // Many that have fallen to one level point to a setting, such as a power cap.
-bool HasCompany(const Series& series, size_t peers, double limit, bool has_fallen) {
-  size_t room = has_fallen ? std::max<size_t>(5, peers / 20) : std::max<size_t>(3, peers / 200);
+bool HasCompany(const Series& series, size_t peers, double limit, double far) {
+  const auto has_fallen = [&](const Series& one) {
+    return WorseBy(one, one.value, one.first[0]) > far;
+  };
+  const bool fell = has_fallen(series);
+  size_t room = fell ? std::max<size_t>(5, peers / 20) : std::max<size_t>(3, peers / 200);
   return absl::c_any_of(series.slot->members, [&](const Series* other) {
     return other->imported == series.imported && Apart(other->value, series.value) < limit &&
-           room-- == 0;
+           (!fell || has_fallen(*other)) && room-- == 0;
   });
 }
 
@@ -83,8 +87,7 @@ void JudgeDistance(const PeerGroup& peers, double limit, Series* series) {
            });
   };
   if (!is_far(series->value)) return;
-  const bool has_fallen = WorseBy(*series, series->value, series->first[0]) > far;
-  if (HasCompany(*series, peers.distribution->count, limit, has_fallen)) return;
+  if (HasCompany(*series, peers.distribution->count, limit, far)) return;
   (is_far(series->previous) ? series->far : series->unconfirmed) = true;
 }
 
@@ -166,12 +169,11 @@ bool CompareWithPeers(Series* series) {
   return outcome() != before;
 }
 
-bool LooksSlow(const Series& series) {
-  const auto under = [&](float reference, double least) {
-    return reference > 0 && WorseBy(series, series.value, reference) > least / 2;
+double ShortfallOf(const Series& series) {
+  const auto under = [&](float reference) {
+    return reference > 0 ? WorseBy(series, series.value, reference) : 0;
   };
-  return under(series.peer_median, LeastOutlier(series)) ||
-         under(series.baseline, LeastDrift(series));
+  return std::max(under(series.peer_median), under(series.baseline));
 }
 
 double Widened(float value) {

@@ -30,8 +30,8 @@ PeerGroup PeersOf(const Series& series);
 // Judges the newest run against the peers as they now are. Returns whether the outcome changed.
 bool CompareWithPeers(Series* series);
 
-// Whether the newest run is halfway to being an outlier or a drift.
-bool LooksSlow(const Series& series);
+// How much worse the newest run is than its peers or its baseline, whichever is more.
+double ShortfallOf(const Series& series);
 
 // The double with the same shortest decimal form, so that 55.3 is not shown as 55.29999923706055.
 double Widened(float value);

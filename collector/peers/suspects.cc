@@ -24,13 +24,17 @@ bool IsPair(const v1::Measurement& shape) {
   return shape.category() == kPeerToPeer.name && !shape.peer().empty();
 }
 
-// The pairs that only look slow vote too: when a GPU is near the limit, noise picks which of its
+// The pairs that are half as slow vote too: when a GPU is near the limit, noise picks which of its
 // pairs cross it, and one pair alone does not say which end is at fault.
 void ChargePairs(const std::vector<const Series*>& measured, Charges* charges) {
+  double mildest = 1;
+  for (const Series* series : measured) {
+    if (IsOut(*series)) mildest = std::min(mildest, ShortfallOf(*series));
+  }
   std::vector<const Series*> slow;
   std::vector<DevicePair> pairs;
   for (const Series* series : measured) {
-    if (!IsOut(*series) && !LooksSlow(*series)) continue;
+    if (!IsOut(*series) && ShortfallOf(*series) < mildest / 2) continue;
     slow.push_back(series);
     pairs.emplace_back(series->slot->shape.device(), series->slot->shape.peer());
   }

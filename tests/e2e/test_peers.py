@@ -54,8 +54,9 @@ def test_imported_outlier_shows_at_once_survives_a_crash_and_clears(agent, colle
 
 
 def test_drift_skew_and_a_shared_cause(agent, collector):
-    deliver(agent, collector, (line(1, {0: 55 - max(0, day - 5)}, time=f"2026-01-{day:02}T00:00:00Z")
-                               for day in range(1, 11)))
+    deliver(agent, collector, (
+        line(1, {0: 55 - max(0, day - 5)}, time=f"2026-01-{day:02}T00:00:00Z")
+        for day in range(1, 11)))
     [row] = collector.rows("outliers")
     assert (row["code"], row["baseline"], row["peer_median"]) == ("peer-drift", 55, None)
 

@@ -234,6 +234,17 @@ TEST_F(PeersTest, SettingThatSlowsManyNodesAlikeCondemnsFew) {
   EXPECT_EQ(std::ranges::count(rows, v1::UNHEALTHY, &v1::Outlier::verdict), 10);
 }
 
+TEST_F(PeersTest, SlowNodesAreOutliersUntilTheyAreAFifth) {
+  for (const int count : {25, 40, 60}) {
+    peers = std::make_unique<Peers>();
+    GoodNodes(count);
+    for (int slow = 1; slow <= count / 5; ++slow) {
+      Send(One(slow, Noisy(43)));
+      EXPECT_THAT(peers->Outliers(), SizeIs(slow < count / 5 ? slow : 0)) << count;
+    }
+  }
+}
+
 TEST_F(PeersTest, ScatteredFaultsAreNotAMode) {
   GoodNodes(15);
   for (int node = 21; node <= 25; ++node) Send(One(node, 38 - 6 * (node - 21)));
