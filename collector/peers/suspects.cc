@@ -4,6 +4,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 
+#include <ranges>
 #include <tuple>
 
 #include "checks/deep/pairs.h"
@@ -165,8 +166,7 @@ std::vector<Suspect> FindSuspects(const FigureSource& source) {
   Charges charges = ChargeDevices(source);
   std::vector<Suspect> suspects;
   // Backwards, so that the whole node comes last.
-  for (auto charge = charges.rbegin(); charge != charges.rend(); ++charge) {
-    auto& [name, figures] = *charge;
+  for (auto& [name, figures] : std::views::reverse(charges)) {
     if (name.empty()) {
       std::erase_if(figures, [&](const Series* series) {
         const v1::Outlier row = RowOf(*series, "");

@@ -54,8 +54,7 @@ def score(arguments: argparse.Namespace) -> list[bool]:
 
 def report(node: int, noise: random.Random) -> str:
     """Eight GPUs and their pairs. Every twentieth node has a GPU that is 15% slow."""
-    places = [(category, gpu, None) for category in ("GPU_BW_HTD", "GPU_BW_DTH")
-              for gpu in range(8)]
+    places = [(category, gpu, "") for category in ("GPU_BW_HTD", "GPU_BW_DTH") for gpu in range(8)]
     places += [("GPU_BW_P2P", gpu, f"gpu{peer}") for gpu in range(8) for peer in range(8)
                if peer != gpu]
     return json.dumps({"node": f"gpu{node}", "hardware": "8x H100", "measurements": [
