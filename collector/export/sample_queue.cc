@@ -52,7 +52,7 @@ class SampleQueue::Delivery {
 
   // False if the receiver refuses some of them.
   absl::StatusOr<bool> Offer(Points points) {
-    const absl::Status status = queue_.receiver_->Post(queue_.encoder_.Encode(points), stop_);
+    absl::Status status = queue_.receiver_->Post(queue_.encoder_.Encode(points), stop_);
     if (absl::IsResourceExhausted(status)) {
       queue_.points_per_request_ = std::max<size_t>(points.size() / 2, 1);
     }
