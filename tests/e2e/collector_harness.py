@@ -88,9 +88,9 @@ class Collector:
         with connection.getresponse() as response:
             return response.status, response.read().decode()
 
-    def metric(self, name):
+    def metric(self, name, path="/metrics"):
         """The value of a series, named with its labels and without `vitals_`."""
-        text = self.get("/metrics", self.token())[1]
+        text = self.get(path, self.token())[1]
         return int(re.search(rf"^vitals_{re.escape(name)} (\d+)$", text, re.MULTILINE)[1])
 
     def issue(self, role, nodes=None, *arguments):

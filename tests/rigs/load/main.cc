@@ -10,7 +10,7 @@
 //   round MS        each sends a report, spread evenly over that time
 //   queue N         each keeps N reports, and sends nothing
 //   drain 0         each sends what it has kept
-//   steady MS       from now on, each sends a report that often
+//   steady MS       from now on, each that has connected sends a report that often
 //   settle 0        only waits
 //   faults N        N nodes in turn report a fault; gives the seconds until each verdict showed
 //   fill N          one stream sends N reports of each node, all with the same values
@@ -105,11 +105,13 @@ class Load {
   void Connect() {
     for (size_t i = 0; i < nodes_.size(); ++i) {
       Node& node = nodes_[i];
+      std::unique_lock lock(mu_);
       node.sender = credentials_.empty()
                         ? MakeRemoteWriter(target_)
                         : MakeAgentSender(node.readings.node(), target_, credentials_);
       Queue(node);
       node.sender->Send();
+      lock.unlock();
       if (i >= kConnectingAtOnce) Await(nodes_[i - kConnectingAtOnce]);
     }
   }
@@ -120,6 +122,7 @@ class Load {
       absl::SleepFor(due - absl::Now());
       due += length / nodes_.size();
       const std::lock_guard lock(mu_);
+      if (!node.sender) continue;
       Queue(node);
       node.sender->Send();
     }
