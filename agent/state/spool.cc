@@ -96,10 +96,11 @@ absl::Status Spool::Append(const v1::Config& config, v1::Report* report) {
       store_.Query("SELECT dictionary FROM shapes WHERE shape = ?", split.shape());
   absl::StatusOr<Dictionary> dictionary = absl::NotFoundError("");
   if (known.executeStep()) {
-    dictionary = Dictionary::Parse(DictionaryBody(known.getColumn(0).getString()));
+    const std::string id = known.getColumn(0).getString();
+    dictionary = Dictionary::Known(DictionaryBody(id), id);
   }
   int64_t added_bytes = kRowOverheadBytes;
-  if (!dictionary.ok() || dictionary->id() != known.getColumn(0).getString()) {
+  if (!dictionary.ok()) {
     dictionary = split.MakeDictionary();
     SQLite::Statement& insert = store_.Query("INSERT OR IGNORE INTO dictionaries VALUES (?, ?)",
                                              dictionary->id(), dictionary->serialized());

@@ -86,14 +86,10 @@ std::string ReportId(absl::string_view spool_id, uint64_t sequence) {
   return absl::StrCat(spool_id, "-", sequence);
 }
 
-absl::StatusOr<Dictionary> Dictionary::Parse(std::string serialized) {
+absl::StatusOr<Dictionary> Dictionary::Assemble(std::string serialized) {
   if (serialized.size() > 2 * kMaxReportBytes) return Oversized(serialized.size());
   v1::Dictionary parts;
-  v1::Report base;
-  if (!parts.ParseFromString(serialized) || !base.ParseFromString(parts.body()) ||
-      !HoldsOnly(base, /*head=*/false)) {
-    return Malformed("dictionary");
-  }
+  if (!parts.ParseFromString(serialized)) return Malformed("dictionary");
   Dictionary dictionary;
   dictionary.serialized_ = std::move(serialized);
   dictionary.id_ = Digest(dictionary.serialized_);
@@ -101,13 +97,33 @@ absl::StatusOr<Dictionary> Dictionary::Parse(std::string serialized) {
   dictionary.body_start_ =
       parts.body().empty() ? 0 : 1 + CodedOutputStream::VarintSize32(parts.body().size());
   if (dictionary.body() != parts.body()) return Malformed("dictionary");
-  const FreeBytes free = FreeBytesOf(parts.body());
+  dictionary.holes_.reserve(parts.holes_size());
   uint64_t end = 0;
   for (const uint32_t distance : parts.holes()) {
-    if (!IsFree(free, end + distance)) return Malformed("dictionary");
     dictionary.holes_.push_back(end + distance);
     end += uint64_t{distance} + kNumberBytes;
+    if (end > dictionary.body_size_) return Malformed("dictionary");
   }
+  return dictionary;
+}
+
+absl::StatusOr<Dictionary> Dictionary::Parse(std::string serialized) {
+  ASSIGN_OR_RETURN(Dictionary dictionary, Assemble(std::move(serialized)));
+  v1::Report base;
+  if (!base.ParseFromArray(dictionary.body().data(), dictionary.body().size()) ||
+      !HoldsOnly(base, /*head=*/false)) {
+    return Malformed("dictionary");
+  }
+  const FreeBytes free = FreeBytesOf(dictionary.body());
+  if (!absl::c_all_of(dictionary.holes_, [&](uint32_t hole) { return IsFree(free, hole); })) {
+    return Malformed("dictionary");
+  }
+  return dictionary;
+}
+
+absl::StatusOr<Dictionary> Dictionary::Known(std::string serialized, absl::string_view id) {
+  ASSIGN_OR_RETURN(Dictionary dictionary, Assemble(std::move(serialized)));
+  if (dictionary.id_ != id) return Malformed("dictionary");
   return dictionary;
 }
 

@@ -33,6 +33,8 @@ class Dictionary {
  public:
   // Fails on anything malformed or oversized.
   static absl::StatusOr<Dictionary> Parse(std::string serialized);
+  // Much quicker, for one that was parsed before and had that id. Fails if the bytes have changed.
+  static absl::StatusOr<Dictionary> Known(std::string serialized, absl::string_view id);
 
   const std::string& id() const { return id_; }
   const std::string& serialized() const { return serialized_; }
@@ -53,6 +55,8 @@ class Dictionary {
  private:
   friend class SplitReport;
   Dictionary() = default;
+  // Checks only that the holes lie within the body.
+  static absl::StatusOr<Dictionary> Assemble(std::string serialized);
   absl::string_view body() const {
     return absl::string_view(serialized_).substr(body_start_, body_size_);
   }

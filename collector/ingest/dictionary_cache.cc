@@ -1,6 +1,9 @@
 #include "collector/ingest/dictionary_cache.h"
 
+#include <algorithm>
+#include <thread>
 #include <utility>
+#include <vector>
 
 #include "common/status.h"
 
@@ -8,7 +11,10 @@ namespace vitals {
 namespace {
 
 size_t BytesInMemory(const Decoder& decoder) {
-  return 2 * decoder.dictionary.serialized().size() + decoder.outline.frame.SpaceUsedLong();
+  const v1::Report& frame = decoder.outline.frame;
+  size_t bytes = 2 * decoder.dictionary.serialized().size() + frame.gpus_size() * sizeof(v1::Gpu);
+  for (const v1::CheckRun& run : frame.checks()) bytes += run.SpaceUsedLong();
+  return bytes;
 }
 
 }  // namespace
@@ -30,6 +36,19 @@ absl::StatusOr<std::shared_ptr<const Decoder>> DictionaryCache::Get(const std::s
   // One that was removed meanwhile must not come back: ingest would take it for stored.
   if (removals == removals_) AddLocked(decoder);
   return decoder;
+}
+
+void DictionaryCache::Load(absl::Span<const LogEntry> entries) {
+  constexpr unsigned kMostThreads = 8;
+  std::atomic<size_t> next = 0;
+  std::vector<std::jthread> threads(std::clamp(std::thread::hardware_concurrency(), 1U, kMostThreads));
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (size_t i = next++; i < entries.size(); i = next++) {
+        if (!entries[i].action) Get(entries[i].packed.dictionary_id()).IgnoreError();
+      }
+    });
+  }
 }
 
 std::shared_ptr<const Decoder> DictionaryCache::Peek(const std::string& id) {

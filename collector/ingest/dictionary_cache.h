@@ -31,6 +31,8 @@ class DictionaryCache {
 
   // NotFound if the store has none.
   absl::StatusOr<std::shared_ptr<const Decoder>> Get(const std::string& id);
+  // Gets those of the entries on several threads, so that later calls find them in memory.
+  void Load(absl::Span<const LogEntry> entries);
   // Null unless it is in memory.
   std::shared_ptr<const Decoder> Peek(const std::string& id);
   // Only for a dictionary that the store has.

@@ -9,7 +9,7 @@ namespace vitals {
 namespace {
 
 constexpr size_t kIngestCacheBytes = size_t{512} << 20;
-constexpr int64_t kEntriesPerSnapshot = 100000;
+constexpr int64_t kEntriesPerSnapshot = 50000;
 
 // For what can be derived from the log again.
 void LogIfUnsaved(const absl::Status& status) {
@@ -33,6 +33,7 @@ absl::Status Ledger::Restore() {
   while (true) {
     ASSIGN_OR_RETURN(const auto page, store_.ReadLog({.after = fleet_.latest().position}));
     if (page.empty()) return absl::OkStatus();
+    dictionaries_.Load(page);
     for (const LogEntry& entry : page) {
       RETURN_IF_ERROR(Annotate(Replay(entry), absl::StrCat("the store's entry ", entry.position,
                                                            " is unreadable; restore a backup")));

@@ -4,6 +4,7 @@
 
 #include "common/program.h"
 #include "common/status.h"
+#include "common/units.h"
 
 namespace vitals {
 namespace {
@@ -82,6 +83,11 @@ absl::StatusOr<int64_t> Retention::Prune(absl::Time now) {
                                  .notable = notable,
                                  .spared = &spared_}));
   through = swept.through;
+  if (by_size && swept.entries > 0 && now - said_full_[notable] > kRewindInterval) {
+    said_full_[notable] = now;
+    Log("the store has reached [retention] max_size, so ", notable ? "even findings" : "routine reports",
+        " go early; now those of ", FormatUtc(absl::FromUnixMicros(swept.reached_unix_us)));
+  }
   for (const std::string& id : swept.dictionaries) ledger_.dictionaries()->Remove(id);
   if (swept.done) stage_ = static_cast<Stage>(stage_ + 1);
   return swept.entries;

@@ -48,6 +48,7 @@ class Retention {
   int64_t routine_through_ = 0;
   int64_t notable_through_ = 0;
   absl::Time rewound_ = absl::InfinitePast();
+  absl::Time said_full_[2];  // For routine reports, and for the rest.
   absl::Status last_outcome_;
 };
 

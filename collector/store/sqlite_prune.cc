@@ -34,6 +34,7 @@ std::vector<int64_t> ChooseEntries(SQLite::Database& database, const Sweep& swee
     swept->done = arrival >= sweep.keep_from_unix_us && arrival <= sweep.now_unix_us;
     if (swept->done) break;
     swept->through = position;
+    swept->reached_unix_us = arrival;
     const bool in_class = sweep.notable || select.getColumn(2).getInt() == v1::Report::ROUTINE;
     if (in_class && arrival < sweep.keep_from_unix_us && !sweep.spared->contains(position)) {
       chosen.push_back(position);

@@ -183,8 +183,8 @@ class SqliteStore : public Store {
     return Read(kSelect, [&](SQLite::Statement& select) -> absl::StatusOr<Dictionary> {
       BindBlob(select, 1, id);
       if (!select.executeStep()) return absl::NotFoundError("its dictionary is missing");
-      auto dictionary = Dictionary::Parse(select.getColumn(0).getString());
-      if (!dictionary.ok() || dictionary->id() != id) return DamagedStore(path_, "a dictionary");
+      auto dictionary = Dictionary::Known(select.getColumn(0).getString(), id);
+      if (!dictionary.ok()) return DamagedStore(path_, "a dictionary");
       return dictionary;
     });
   }

@@ -166,6 +166,29 @@ def test_clock_that_is_hours_wrong_or_steps_back_changes_no_verdict(node):
     assert_all_stored_once_in_order(node)
 
 
+@pytest.mark.parametrize("machines", [1, 2])
+def test_two_agents_with_one_name_are_reported_and_hide_no_fault(
+        node, collector, tmp_path, machines):
+    with AuditedNode(tmp_path / "twin", collector) as twin:
+        if machines == 2:
+            twin.gpus.reboot()
+        node.gpus.set(0, "remapped_rows/remapped_row_failure", "Yes")
+        node.gpus.save()
+        node.start()
+        twin.start()
+        wait_for(lambda: ("name-shared", "") in (node.shown() or []))
+        node.spool_some(8)
+        changes = collector.rows("events")
+        twin.spool_some(8)
+        assert collector.rows("events") == changes and collector.verdicts() == {"n1": "unhealthy"}
+        assert ("two machines" if machines == 2 else "two daemons") in collector.vitals(
+            "node", "n1").stdout
+        sick, _ = node.settle()
+        twin.wait_for()
+        good, stored = twin.settle()
+        assert sorted(stored) == sorted(sick + good)
+
+
 def test_clients_that_stop_reading_hold_up_nobody(node, collector, agent, spawn):
     reports = "".join(f'{{"node":"m{i}","job":"{"x" * 10000}"}}\n' for i in range(1000))
     assert "refused" not in agent.run("import", "-", *collector.flags(), input=reports).stderr
