@@ -96,7 +96,7 @@ bool Differ(const Findings& before, const Findings& after) {
 }
 
 bool HoldsNews(const v1::Report& report) {
-  return report.origin() == v1::Report::CLEAR || report.has_drain() || !report.jobs().empty() ||
+  return report.origin() == v1::Report::CLEAR || report.has_drain() ||
          absl::c_any_of(report.measurements(),
                         [](const auto& figure) { return figure.category() != "UTILIZATION"; }) ||
          !report.kernel_log().events().empty();

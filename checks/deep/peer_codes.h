@@ -18,6 +18,8 @@ inline constexpr Code kPeerCodes[] = {
      "update the VBIOS; clear it to accept"},
     {"firmware-skew", v1::DEGRADED, "An adapter's firmware version is not that of most like nodes.",
      "update the firmware; clear it to accept"},
+    {"name-shared", v1::UNKNOWN, "Two machines, or two daemons, report under one name.",
+     "give each its own name and credentials, or stop one"},
 };
 
 // No figure or version is judged against fewer.

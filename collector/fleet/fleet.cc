@@ -1,9 +1,5 @@
 #include "collector/fleet/fleet.h"
 
-#include <algorithm>
-
-#include "common/text.h"
-
 namespace vitals {
 namespace {
 
@@ -16,7 +12,7 @@ void Fleet::Restore(v1::Snapshot snapshot) {
   if (snapshot.version() != kSnapshotVersion) return;
   const std::lock_guard lock(mu_);
   latest_ = {snapshot.position(), snapshot.arrival_unix_us()};
-  for (v1::NodeState& state : *snapshot.mutable_nodes()) nodes_[state.node()].Swap(&state);
+  for (v1::NodeState& state : *snapshot.mutable_nodes()) StateOf(state.node()).Swap(&state);
   controls_ = std::make_shared<Controls>(snapshot.controls());
 }
 
@@ -34,18 +30,27 @@ v1::Snapshot Fleet::TakeSnapshot() const {
 std::optional<v1::Event> Fleet::Apply(const Outline& outline, const v1::Report& head,
                                       WholeReport whole, Arrival arrival) {
   const std::lock_guard lock(mu_);
-  latest_ = arrival;
-  return ApplyToNode(outline, head, whole, arrival, &nodes_[outline.frame.node()]);
+  latest_ = {arrival.position, arrival.unix_us};
+  return ApplyToNode(outline, head, whole, arrival, &StateOf(outline.frame.node()));
 }
 
 std::optional<v1::Event> Fleet::Apply(const v1::Action& action, Arrival arrival) {
   const std::lock_guard lock(mu_);
-  latest_ = arrival;
+  latest_ = {arrival.position, arrival.unix_us};
   if (action.node().empty()) return ApplyToFleet(action, arrival);
-  v1::NodeState& state = nodes_[action.node()];
+  v1::NodeState& state = StateOf(action.node());
   std::optional<v1::Event> event = ApplyToNode(action, arrival, &state);
-  if (state.node().empty()) nodes_.erase(action.node());
+  if (state.node().empty()) {
+    in_order_.erase(action.node());
+    nodes_.erase(action.node());
+  }
   return event;
+}
+
+v1::NodeState& Fleet::StateOf(const std::string& node) {
+  const auto [found, added] = nodes_.try_emplace(node);
+  if (added) in_order_[node] = &found->second;
+  return found->second;
 }
 
 std::optional<v1::Event> Fleet::ApplyToFleet(const v1::Action& action, Arrival arrival) {
@@ -77,9 +82,9 @@ std::optional<v1::NodeState> Fleet::Find(const std::string& node) const {
 
 std::vector<v1::NodeSummary> Fleet::Summaries() const {
   std::vector<v1::NodeSummary> summaries;
-  ForEach([&](const v1::NodeState& state) { summaries.push_back(Summarize(state)); });
-  std::sort(summaries.begin(), summaries.end(),
-            [](const auto& a, const auto& b) { return NaturalLess(a.node(), b.node()); });
+  const std::lock_guard lock(mu_);
+  summaries.reserve(nodes_.size());
+  for (const auto& [name, state] : in_order_) summaries.push_back(Summarize(*state));
   return summaries;
 }
 

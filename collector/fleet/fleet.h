@@ -1,9 +1,10 @@
 // The state of every node, derived from the log.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_map.h>
 #include <absl/functional/function_ref.h>
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -12,6 +13,7 @@
 
 #include "collector/fleet/controls.h"
 #include "collector/fleet/node_state.h"
+#include "common/text.h"
 
 namespace vitals {
 
@@ -39,10 +41,16 @@ class Fleet {
   void Visit(const std::string& node, absl::FunctionRef<void(const v1::NodeState&)> visit) const;
 
  private:
+  struct NameOrder {
+    bool operator()(const std::string& a, const std::string& b) const { return NaturalLess(a, b); }
+  };
+
+  v1::NodeState& StateOf(const std::string& node);
   std::optional<v1::Event> ApplyToFleet(const v1::Action& action, Arrival arrival);
 
   mutable std::mutex mu_;
-  absl::flat_hash_map<std::string, v1::NodeState> nodes_;                    // Guarded by mu_.
+  std::map<std::string, const v1::NodeState*, NameOrder> in_order_;          // Guarded by mu_.
+  absl::node_hash_map<std::string, v1::NodeState> nodes_;                    // Guarded by mu_.
   Arrival latest_;                                                           // Guarded by mu_.
   std::shared_ptr<const Controls> controls_ = std::make_shared<Controls>();  // Guarded by mu_.
 };

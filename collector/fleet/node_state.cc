@@ -12,6 +12,7 @@
 #include "collector/fleet/changes.h"
 #include "collector/fleet/clears.h"
 #include "collector/fleet/imports.h"
+#include "collector/fleet/shared_name.h"
 
 namespace vitals {
 namespace {
@@ -123,6 +124,10 @@ void MoveFindings(const Outline& outline, const v1::Report& head, Arrival arriva
       ApplyImport(std::move(report), frame, order_unix_us, state);
     } else {
       ScreenReport(&report, state);
+      if (state->has_shared_name()) {  // What one has passed says nothing of the other.
+        report.clear_checks();
+        report.clear_gpus();
+      }
       ApplyReport(report, state->mutable_standing());
       if (IsNodesClear(report)) ApplyNodesClear(report, arrival, state);
     }
@@ -182,8 +187,9 @@ std::optional<v1::Event> ApplyToNode(const Outline& outline, const v1::Report& h
                                     ? std::min(head.time_unix_us(), arrival.unix_us)
                                     : arrival.unix_us;
   if (outline.deep_ran && !outline.deep_failed && !imported) NoteGpuPasses(whole(), arrival, state);
+  const bool sharing_changed = NoteVoice(outline.frame, arrival, state);
   // Nearly every report says that a healthy node is still healthy.
-  if (state->checked() && state->standing().empty() && !state->has_silence() &&
+  if (!sharing_changed && state->checked() && state->standing().empty() && !state->has_silence() &&
       head.findings().empty() && head.dropped_reports() == 0 && !imported &&
       origin != v1::Report::CLEAR && !head.has_drain() && state->hold().validations().empty() &&
       state->drain().state() == v1::DrainStatus::IN_SERVICE) {
@@ -194,8 +200,9 @@ std::optional<v1::Event> ApplyToNode(const Outline& outline, const v1::Report& h
   const v1::NodeSummary before = Summarize(*state);
   const bool was_silent = state->has_silence();
   NoteArrival(outline, head, arrival, order_unix_us, state);
+  MoveSharedName(arrival, state);
   MoveFindings(outline, head, arrival, order_unix_us, state);
-  if (!imported) MoveHold(outline, head, whole, state);
+  if (!imported && !state->has_shared_name()) MoveHold(outline, head, whole, state);
   v1::Event event = Difference(before, Summarize(*state), arrival);
   NoteGrounds(event, head.findings(), state);
   NoteFailure(before, event, state);
@@ -264,10 +271,9 @@ v1::NodeSummary Summarize(const v1::NodeState& state) {
   Findings& findings = *summary.mutable_findings();
   findings = StandingOf(state);
   if (state.has_unchecked() && findings.empty()) *findings.Add() = state.unchecked();
-  if (state.has_silence()) {
-    *findings.Add() = state.silence();
-    SortWorstFirst(&findings);
-  }
+  if (state.has_silence()) *findings.Add() = state.silence();
+  if (state.has_shared_name()) *findings.Add() = state.shared_name();
+  if (state.has_silence() || state.has_shared_name()) SortWorstFirst(&findings);
   summary.set_verdict(WorstVerdict(findings));
   return summary;
 }

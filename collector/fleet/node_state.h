@@ -17,6 +17,7 @@ namespace vitals {
 struct Arrival {
   int64_t position = 0;
   int64_t unix_us = 0;
+  absl::string_view spool_id;  // Of a report, while it is being applied.
 };
 
 // The `check` of the findings that the collector raises.

@@ -3,7 +3,9 @@
 #include <absl/algorithm/container.h>
 #include <absl/strings/str_cat.h>
 
-#include "checks/report/collector_codes.h"
+#include <algorithm>
+
+#include "checks/deep/peer_codes.h"
 #include "collector/fleet/changes.h"
 
 namespace vitals {
@@ -36,14 +38,15 @@ void Hear(absl::string_view id, Voices* voices) {
 
 // A daemon whose disk fails takes turns between two spools of its own.
 bool IsFromMemory(const v1::Report& frame) {
-  return absl::c_any_of(frame.checks(), [](const auto& run) { return run.name() == kStateCheck; });
+  return absl::c_any_of(frame.checks(),
+                        [](const auto& run) { return run.name() == "agent-state"; });
 }
-
-}  // namespace
 
 bool IsNameShared(const v1::NodeState& state) {
   return std::max(state.boots().returns(), state.daemons().returns()) >= kReturnsWhenShared;
 }
+
+}  // namespace
 
 bool NoteVoice(const v1::Report& frame, Arrival arrival, v1::NodeState* state) {
   if (frame.origin() == v1::Report::IMPORT || !RunsChecks(frame.origin())) return false;
@@ -58,13 +61,13 @@ void MoveSharedName(Arrival arrival, v1::NodeState* state) {
   if (!IsNameShared(*state)) return state->clear_shared_name();
   if (state->has_shared_name()) return;
   const auto& boots = state->boots().ids();
-  *state->mutable_shared_name() = OwnFinding(
-      kNameShared,
-      state->boots().returns() == 0
-          ? "two daemons on one machine report under this name"
-          : absl::StrCat("two machines report under this name; their boot ids are ",
-                         boots[boots.size() - 2], " and ", boots[boots.size() - 1]),
-      arrival);
+  *state->mutable_shared_name() =
+      OwnFinding(PeerCode("name-shared"),
+                 state->boots().returns() == 0
+                     ? "two daemons on one machine report under this name"
+                     : absl::StrCat("two machines report under this name; their boot ids are ",
+                                    boots[boots.size() - 2], " and ", boots[boots.size() - 1]),
+                 arrival);
 }
 
 }  // namespace vitals

@@ -9,8 +9,6 @@ namespace vitals {
 // report, and says whether the name has now begun or ceased to be shared.
 bool NoteVoice(const v1::Report& frame, Arrival arrival, v1::NodeState* state);
 
-bool IsNameShared(const v1::NodeState& state);
-
 // Sets or clears the finding.
 void MoveSharedName(Arrival arrival, v1::NodeState* state);
 

@@ -41,7 +41,8 @@ absl::StatusOr<std::shared_ptr<const Decoder>> DictionaryCache::Get(const std::s
 void DictionaryCache::Load(absl::Span<const LogEntry> entries) {
   constexpr unsigned kMostThreads = 8;
   std::atomic<size_t> next = 0;
-  std::vector<std::jthread> threads(std::clamp(std::thread::hardware_concurrency(), 1U, kMostThreads));
+  std::vector<std::jthread> threads(
+      std::clamp(std::thread::hardware_concurrency(), 1U, kMostThreads));
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
       for (size_t i = next++; i < entries.size(); i = next++) {

@@ -85,7 +85,7 @@ absl::Status Ledger::SaveSnapshot() {
 }
 
 void Ledger::Apply(const LogEntry& entry, const Batch::Decoded& decoded) {
-  const Arrival arrival = {entry.position, entry.arrival_unix_us};
+  const Arrival arrival = {entry.position, entry.arrival_unix_us, entry.spool_id};
   // Admission has made sure that it unpacks.
   const auto whole = [&] {
     return decoded.decoder->dictionary.Unpack(entry.packed).value_or(v1::Report());

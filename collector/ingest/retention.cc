@@ -85,8 +85,9 @@ absl::StatusOr<int64_t> Retention::Prune(absl::Time now) {
   through = swept.through;
   if (by_size && swept.entries > 0 && now - said_full_[notable] > kRewindInterval) {
     said_full_[notable] = now;
-    Log("the store has reached [retention] max_size, so ", notable ? "even findings" : "routine reports",
-        " go early; now those of ", FormatUtc(absl::FromUnixMicros(swept.reached_unix_us)));
+    Log("the store has reached [retention] max_size, so ",
+        notable ? "even findings" : "routine reports", " go early; now those of ",
+        FormatUtc(absl::FromUnixMicros(swept.reached_unix_us)));
   }
   for (const std::string& id : swept.dictionaries) ledger_.dictionaries()->Remove(id);
   if (swept.done) stage_ = static_cast<Stage>(stage_ + 1);

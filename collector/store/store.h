@@ -56,7 +56,7 @@ struct Swept {
   int64_t through = 0;  // Where the next step starts.
   bool done = false;
   int64_t entries = 0;
-  int64_t reached_unix_us = 0;  // The arrival of the entry at `through`.
+  int64_t reached_unix_us = 0;            // The arrival of the entry at `through`.
   std::vector<std::string> dictionaries;  // Removed too, since no entry uses them.
 };
 

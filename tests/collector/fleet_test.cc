@@ -81,6 +81,32 @@ TEST(FleetTest, ReportsThatASpoolGaveUpAreAnEvent) {
   EXPECT_EQ(rig.store->ReadEvents({})->back().dropped_reports(), 7);
 }
 
+TEST(FleetTest, RebootsAndAnOldBootsLateReportsAreNotASharedName) {
+  Rig rig;
+  const auto from = [](char boot) {
+    return With(GpuRun("n1", "p"), absl::StrCat("boot_id: '", std::string(1, boot), "'"));
+  };
+  for (const char boot : std::string("aabbccbbccdd")) rig.Send({from(boot)});
+  EXPECT_THAT(rig.Events(), ElementsAre("n1 JOINED healthy"));
+  for (const char boot : std::string("xdxd")) rig.Send({from(boot)});
+  EXPECT_EQ(rig.Node().verdict(), v1::UNKNOWN);
+  rig.Send(std::vector(10, from('d')));
+  EXPECT_EQ(rig.Node().verdict(), v1::HEALTHY);
+}
+
+TEST(FleetTest, WhatStandsNeverOutgrowsOneReport) {
+  Rig rig;
+  rig.Send({GpuRun("n1", "F")});
+  for (int i = 0; i < 8; ++i) {
+    v1::Report report =
+        With(GpuRun("n1", ""), absl::StrCat("findings { verdict: DEGRADED code: 'c", i, "' }"));
+    report.mutable_findings(0)->set_message(std::string(kMaxReportBytes / 3, 'x'));
+    rig.Send({report});
+  }
+  EXPECT_EQ(rig.Node().findings_size(), 4);
+  EXPECT_EQ(rig.Node().verdict(), v1::UNHEALTHY);
+}
+
 TEST(OrderTest, LiveReportsCountBySequenceWhateverTheirClock) {
   Rig rig;
   rig.Send({GpuRun("n1", "p", v1::Report::CHECK, kTestStart + absl::Hours(9000)),

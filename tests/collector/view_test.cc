@@ -50,6 +50,10 @@ TEST(NodesTextTest, CountsThenCausesThenTheHealthy) {
   nodes.back().set_last_seen_unix_us(absl::ToUnixMicros(kTestStart - absl::Hours(25)));
   EXPECT_EQ(NodesText(nodes, kTestStart, /*colour=*/false), R"(9 nodes: 5 unhealthy, 4 healthy
 
+incident  xid-79  5 nodes  n[01-05]
+  began 5m ago, all within 1s
+  next: look for what they share: a switch, power, cooling, a server or a change
+
 unhealthy  xid-79  5 nodes  n[01-05]
   n01  gpu3  for 5m  lost
   n02  gpu3  for 5m  lost
