@@ -203,6 +203,7 @@ class Daemon {
 
   void Sample(absl::Duration now) {
     next_sample_ = now + absl::Milliseconds(config().daemon().sample_interval_ms());
+    for (v1::Report& ended : phases_.EndAbandoned(*surroundings_)) Record(std::move(ended));
     v1::Report report = BlankReport(*surroundings_, v1::Report::SAMPLE);
     sampler_->Sample(now, &report);
     if (!report.measurements().empty()) Record(std::move(report));

@@ -13,6 +13,7 @@
 
 #include "agent/state/jobs.h"
 #include "agent/state/ledger.h"
+#include "checks/occupancy.h"
 #include "checks/report/codec.h"
 #include "common/program.h"
 #include "common/status.h"
@@ -88,6 +89,24 @@ bool IsInJobsCgroup(const Machine& machine, pid_t pid, const std::string& job) {
   return RE2::PartialMatch(machine.ReadText(absl::StrCat("/proc/", pid, "/cgroup")), path);
 }
 
+// An empty `name` begins none. Adds no report if nothing changes.
+void ChangePhase(const Setup& setup, const std::string& job, const std::string& name,
+                 std::vector<v1::Report>* reports) {
+  v1::Report report = BareReport(setup.config, v1::Report::NOTICE);
+  report.set_job(job);
+  std::optional<v1::Phase> next;
+  if (!name.empty()) {
+    next.emplace().set_name(name);
+    next->set_start_unix_us(report.time_unix_us());
+  }
+  if (std::optional<v1::Phase> last = ExchangePhase(setup, job, next)) {
+    last->set_end_unix_us(report.time_unix_us());
+    *report.add_phases() = *last;
+  }
+  if (next) *report.add_phases() = *next;
+  if (!report.phases().empty()) reports->push_back(std::move(report));
+}
+
 }  // namespace
 
 PhaseSocket::PhaseSocket(const std::string& state_dir) : socket_(CredentialSocket(SOCK_NONBLOCK)) {
@@ -111,6 +130,10 @@ absl::Status PhaseSocket::Admit(const Surroundings& surroundings, const ucred& c
   if (job.empty()) return absl::PermissionDeniedError("SLURM_JOB_ID is not set; run it in a job");
   const std::optional<JobNote> note = FindJob(surroundings.setup, job);
   if (note ? note->uid == caller.uid : IsInJobsCgroup(*surroundings.machine, caller.pid, job)) {
+    if (!note && !unhooked_jobs_.contains(job) &&
+        JobsWithSteps(*surroundings.machine).contains(job)) {
+      unhooked_jobs_.insert(job);
+    }
     return absl::OkStatus();
   }
   return absl::PermissionDeniedError(absl::StrCat("job ", job, " is no job of yours on this node"));
@@ -126,25 +149,23 @@ std::vector<v1::Report> PhaseSocket::Serve(const Surroundings& surroundings) {
     const auto& [job, name] = parts;
     absl::Status status = Admit(surroundings, request->sender, job);
     status.Update(CheckPhaseName(name));
-    if (status.ok()) {
-      v1::Report report = BareReport(surroundings.setup.config, v1::Report::NOTICE);
-      report.set_job(job);
-      std::optional<v1::Phase> next;
-      if (!name.empty()) {
-        next.emplace().set_name(name);
-        next->set_start_unix_us(report.time_unix_us());
-      }
-      if (std::optional<v1::Phase> last = ExchangePhase(surroundings.setup, job, next)) {
-        last->set_end_unix_us(report.time_unix_us());
-        *report.add_phases() = *last;
-      }
-      if (next) *report.add_phases() = *next;
-      if (!report.phases().empty()) reports.push_back(std::move(report));
-    }
+    if (status.ok()) ChangePhase(surroundings.setup, job, name, &reports);
     const absl::string_view answer = status.ok() ? "ok" : status.message();
     sendto(fd(), answer.data(), answer.size(), 0, reinterpret_cast<const sockaddr*>(&request->from),
            request->from_length);
   }
+  return reports;
+}
+
+std::vector<v1::Report> PhaseSocket::EndAbandoned(const Surroundings& surroundings) {
+  std::vector<v1::Report> reports;
+  if (unhooked_jobs_.empty()) return reports;
+  const std::set<std::string> running = JobsWithSteps(*surroundings.machine);
+  std::erase_if(unhooked_jobs_, [&](const std::string& job) {
+    if (running.contains(job)) return false;
+    ChangePhase(surroundings.setup, job, "", &reports);
+    return true;
+  });
   return reports;
 }
 

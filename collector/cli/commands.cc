@@ -103,6 +103,7 @@ absl::Status NodesCommand(Connection& collector, const CommandOptions& options) 
 }
 
 absl::Status NodeCommand(Connection& collector, const CommandOptions& options) {
+  if (options.evidence) return EvidenceCommand(collector, options);
   v1::NodeQuery query;
   RETURN_IF_ERROR(ValidateNodeName(options.nodes.front()));
   query.set_node(options.nodes.front());

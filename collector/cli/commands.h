@@ -33,10 +33,21 @@ struct CommandOptions {
   std::optional<std::string> timeout;
   uint32_t parallel = 0;
   bool quiet = false;
+
+  bool evidence = false;
+  std::optional<uint32_t> limit;
+  std::string job;
+  uint32_t run = 0;
+  std::optional<std::string> ended;
+  std::string policy;
+  std::vector<std::string> resources;
+  std::vector<std::string> phases;
+  std::string by;
 };
 
 absl::Status NodesCommand(Connection& collector, const CommandOptions& options);
 absl::Status NodeCommand(Connection& collector, const CommandOptions& options);
+absl::Status EvidenceCommand(Connection& collector, const CommandOptions& options);
 absl::Status EventsCommand(Connection& collector, const CommandOptions& options);
 absl::Status DrainsCommand(Connection& collector, const CommandOptions& options);
 

@@ -7,6 +7,7 @@
 #include "collector/cli/output.h"
 #include "collector/view/csv.h"
 #include "collector/view/drains.h"
+#include "collector/view/offenders.h"
 #include "common/host_list.h"
 #include "common/table.h"
 #include "common/text.h"
@@ -14,10 +15,6 @@
 
 namespace vitals {
 namespace {
-
-std::string WholeSeconds(int64_t unix_us) {
-  return FormatUtc(absl::FromUnixSeconds(unix_us / 1000000));
-}
 
 std::string FormatCleared(const v1::ClearResponse& response, const std::string& format) {
   std::string text = format == "csv" ? "node,code,device\n" : "";
@@ -44,7 +41,7 @@ std::string FormatMutes(const v1::MuteList& list, const CommandOptions& options)
   for (const v1::FleetMute& muted : list.mutes()) {
     const v1::Mute& mute = muted.mute();
     table.AddRow({MutedWords(mute), muted.nodes().empty() ? "all" : muted.nodes(),
-                  WholeSeconds(mute.until_unix_us()), mute.by(), mute.reason()});
+                  WholeSecond(mute.until_unix_us()), mute.by(), mute.reason()});
     if (options.format == "csv") {
       text += CsvCells({mute.code(), mute.device(), muted.nodes(), CsvTime(mute.until_unix_us()),
                         mute.by(), mute.reason()});
@@ -77,7 +74,7 @@ std::string BrakeText(const v1::BrakeStatus& brake) {
   std::string text =
       Paint("The brake is " + brake.state(), on ? Colour::kRed : Colour::kBold, InColour());
   if (on) {
-    absl::StrAppend(&text, " since ", WholeSeconds(brake.since_unix_us()), ": ",
+    absl::StrAppend(&text, " since ", WholeSecond(brake.since_unix_us()), ": ",
                     Printable(brake.cause()));
   }
   const auto against = [&](uint32_t count, uint32_t limit) {

@@ -37,6 +37,7 @@ inline std::vector<std::string> FormatsOfNodes() { return {"text", "json", "csv"
 CLI::App* AddCliCommand(CLI::App& app, const CliCommand& definition, CliFlags* flags);
 CLI::Option* AddHostList(CLI::App* command, const char* names, const char* help, CliFlags* flags);
 
+void DefineAnalysis(CLI::App& app, CliFlags* flags);
 void DefineExport(CLI::App& app, CliFlags* flags);
 void DefineOutliers(CLI::App& app, CliFlags* flags);
 

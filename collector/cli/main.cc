@@ -31,9 +31,17 @@ void DefineQueries(CLI::App& app, CliFlags* flags) {
   CLI::App* node = AddCliCommand(
       app,
       {"node", "Show one node's findings, what blocks its return, its GPUs and measurements",
-       "vitals node gpu017", UsualFormats(), Plain<NodeCommand>},
+       "vitals node gpu017\nvitals node gpu017 --evidence --device gpu3", UsualFormats(),
+       Plain<NodeCommand>},
       flags);
   AddHostList(node, "name", "The node", flags)->type_name("NAME")->required();
+  CLI::Option* evidence =
+      node->add_flag("--evidence", options.evidence,
+                     "What a vendor wants for a return; NAME may be a GPU's UUID or serial");
+  node->add_option("--device", options.device, "Only this: gpu3, a PCI address or a UUID")
+      ->type_name("DEVICE")
+      ->check(NotEmpty())
+      ->needs(evidence);
 
   CLI::App* events = AddCliCommand(
       app,
@@ -167,6 +175,7 @@ int main(int argc, char** argv) {
   vitals::DefineQueries(app, &flags);
   vitals::DefineExport(app, &flags);
   vitals::DefineOutliers(app, &flags);
+  vitals::DefineAnalysis(app, &flags);
   vitals::DefineSweep(app, &flags);
   vitals::DefineControls(app, &flags);
   if (const auto done = vitals::ParseCommandLine(app, argc, argv)) return *done;
