@@ -1,0 +1,1 @@
+vitals_test(analysis_test . vitals_analysis vitals_agent)
