@@ -10,7 +10,6 @@
 #include "checks/drain/proof.h"
 #include "checks/host/codes.h"
 #include "checks/kernel_log/codes.h"
-#include "collector/fleet/node_state.h"
 
 namespace vitals {
 namespace {
@@ -30,9 +29,8 @@ constexpr absl::string_view kHostHardware[] = {
     HostCode("interface-slow").name};
 
 bool IsOfSettings(absl::string_view code) {
-  return absl::EndsWith(code, "-unexpected") || absl::StrContains(code, "skew") ||
-         absl::StartsWith(code, "gpu-driver-") || code == "fabric-manager-down" ||
-         std::ranges::contains(kGeneralCodes, code, &Code::name);
+  return absl::EndsWith(code, "-unexpected") || absl::StartsWith(code, "gpu-driver-") ||
+         code == "fabric-manager-down" || std::ranges::contains(kGeneralCodes, code, &Code::name);
 }
 
 }  // namespace
@@ -47,7 +45,7 @@ v1::Clue::Cause CauseOf(const v1::Finding& finding) {
   }
   if (IsOfSettings(code)) return v1::Clue::SYSTEM;
   if (std::ranges::contains(kHostHardware, code)) return v1::Clue::HARDWARE;
-  if (finding.check() == kFleetCheck || absl::EndsWith(code, "-slow") || code == "below-minimum") {
+  if (absl::StartsWith(code, "peer-") || absl::EndsWith(code, "-slow") || code == "below-minimum") {
     return v1::Clue::SLOWNESS;
   }
   const bool of_devices = finding.check() != "host" && FindCheck(finding.check()) != nullptr;

@@ -107,6 +107,12 @@ size_t Layout::Bytes() const {
          (sample_numbers.size() + readings.size()) * 2 * kNumberBytes;
 }
 
+std::shared_ptr<const Layout> LayoutCache::Peek(const std::string& dictionary_id) {
+  const std::lock_guard lock(mu_);
+  const auto found = recent_.find(dictionary_id);
+  return found == recent_.end() ? nullptr : found->second;
+}
+
 std::shared_ptr<const Layout> LayoutCache::Of(const Dictionary& dictionary) {
   std::unique_lock lock(mu_);
   if (const auto found = recent_.find(dictionary.id()); found != recent_.end()) {

@@ -61,6 +61,8 @@ struct Layout {
 class LayoutCache {
  public:
   std::shared_ptr<const Layout> Of(const Dictionary& dictionary);
+  // Null unless it was lately used.
+  std::shared_ptr<const Layout> Peek(const std::string& dictionary_id);
 
  private:
   using Generation = absl::flat_hash_map<std::string, std::shared_ptr<const Layout>>;

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <bitset>
+#include <future>
+#include <map>
 #include <optional>
 
 #include "collector/analysis/percentages.h"
@@ -96,17 +98,30 @@ struct NodeSamples {
 // fit.
 class StatsPass {
  public:
-  StatsPass(SampleChoice& choice, LayoutCache& layouts, std::string first, size_t memory_bytes)
-      : choice_(choice), layouts_(layouts), first_(std::move(first)), memory_bytes_(memory_bytes) {}
+  StatsPass(SampleChoice& choice, const LogReader& log, LayoutCache& layouts, std::string first,
+            size_t memory_bytes)
+      : choice_(choice),
+        log_(log),
+        layouts_(layouts),
+        first_(std::move(first)),
+        memory_bytes_(memory_bytes) {}
 
-  absl::Status Add(const LogEntry& entry, const std::shared_ptr<const Decoder>& decoder) {
+  absl::Status Add(const LogEntry& entry) {
     if (entry.action) return absl::OkStatus();
     if (sources_.size() >= kMostLayoutsHeld) sources_.clear();
     const auto [place, added] = sources_.try_emplace(entry.packed.dictionary_id());
     Source& source = place->second;
-    if (added) source = {layouts_.Of(decoder->dictionary), &Enter(entry.node)};
+    if (added) source = {layouts_.Peek(place->first), &Enter(entry.node)};
     NodeSamples& node = *source.node;
     if (node.left_out) return absl::OkStatus();
+    if (source.layout == nullptr) {
+      const auto lay_out = [&](const LogEntry&, const auto& decoder) {
+        source.layout = layouts_.Of(decoder->dictionary);
+        return absl::OkStatus();
+      };
+      RETURN_IF_ERROR(log_.Read({.after = entry.position - 1, .through = entry.position}, lay_out));
+      if (source.layout == nullptr) return absl::OkStatus();  // It has just expired.
+    }
     bytes_ -= node.bytes;
     AddSamples(entry, *source.layout, node);
     bytes_ += node.bytes;
@@ -199,6 +214,7 @@ class StatsPass {
   }
 
   SampleChoice& choice_;
+  const LogReader& log_;
   LayoutCache& layouts_;
   const std::string first_;
   const size_t memory_bytes_;
@@ -209,6 +225,24 @@ class StatsPass {
   v1::Report head_;
   std::vector<uint64_t> numbers_;
 };
+
+// Fetching a page takes as long as adding it up, so another thread fetches the next meanwhile.
+absl::Status ReadAhead(Store& store, LogRange range, StillWanted wanted, StatsPass& pass) {
+  std::vector<LogEntry> spent;
+  ASSIGN_OR_RETURN(std::vector<LogEntry> page, store.ReadLog(range));
+  while (!page.empty()) {
+    RETURN_IF_ERROR(wanted());
+    range.after = page.back().position;
+    auto next = std::async([&] {
+      spent.clear();  // Here, where they were allocated.
+      return store.ReadLog(range);
+    });
+    for (const LogEntry& entry : page) RETURN_IF_ERROR(pass.Add(entry));
+    ASSIGN_OR_RETURN(std::vector<LogEntry> fetched, next.get());
+    spent = std::exchange(page, std::move(fetched));
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace
 
@@ -230,8 +264,10 @@ absl::Status ComputeStats(const LogReader& log, IndexFollower& follower,
   if (choice.timelines) RETURN_IF_ERROR(choice.timelines->ReadMarked(log, phase_ranges, wanted));
   for (LogRange& range : ranges) range.nodes = filter.names();
   for (std::optional<std::string> first = ""; first;) {
-    StatsPass pass(choice, follower.layouts(), *first, memory_bytes);
-    RETURN_IF_ERROR(ReadRanges(log, ranges, wanted, std::bind_front(&StatsPass::Add, &pass)));
+    StatsPass pass(choice, log, follower.layouts(), *first, memory_bytes);
+    for (const LogRange& range : ranges) {
+      RETURN_IF_ERROR(ReadAhead(log.store(), range, wanted, pass));
+    }
     RETURN_IF_ERROR(pass.Describe(take));
     first = pass.put_off();
   }

@@ -2,12 +2,16 @@
 
 import io
 import json
+import os
 import random
+import shutil
+import subprocess
 
 import pandas
 import pytest
 
-from harness import json_lines, wait_for
+from fake_gpus import write
+from harness import json_lines, missing, wait_for
 from hooked_node import HookedNode
 
 START = pandas.Timestamp("2026-12-01T00:00:00Z")
@@ -116,3 +120,38 @@ def test_a_jobs_phases_reach_stats_from_the_daemon(tmp_path, spawn, collector):
     wait_for(lambda: collector.rows("stats", "--resource", "gpu")[0]["utilization_max"] == 100)
     assert most("--resource", "gpu") == {("gpu", "load"): 5, ("gpu", "train"): 95}
     assert most("--job", "8") == {}
+
+
+def test_a_user_marks_only_its_own_job_and_the_phase_ends_with_it(tmp_path, spawn, collector):
+    if os.geteuid() != 0:
+        missing("acting as another user needs root")
+    node = HookedNode(tmp_path / "n1", "n1", spawn)
+    node.connect(collector)
+    node.configure('[daemon]\nsample_interval = "50ms"')
+    node.start_daemon()
+    proc = node.gpus.sysroot / "proc"
+    for name, text in [("comm", "slurmstepd\n"), ("cmdline", "slurmstepd: [7.batch]"),
+                       ("status", "Uid:\t0\t0\t0\t0\n")]:
+        write(proc / "99" / name, text)
+
+    def mark(job, name):
+        """As a process in job 7's cgroup, which may not be able to reach the build folder."""
+        program, *arguments = node.argv("phase", name)
+        with open(program, "rb") as binary:
+            user = spawn(["/bin/sh", "-c", 'read go; exec "$0" "$@"',
+                          f"/proc/self/fd/{binary.fileno()}", *arguments],
+                         user=65534, cwd="/", pass_fds=[binary.fileno()], text=True,
+                         env={"SLURM_JOB_ID": job}, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+        write(proc / f"{user.pid}/cgroup", "0::/system.slice/slurmstepd.scope/job_7/step_batch\n")
+        return user.communicate("\n", timeout=20)[1]
+
+    def phases():
+        return [(phase["name"], "end" in phase) for report in collector.rows("export")
+                for phase in report.get("phases", [])]
+
+    assert "job 8 is no job of yours" in mark("8", "theft")
+    assert mark("7", "train") == ""
+    wait_for(lambda: collector.rows("stats", "--job", "7", "--phase", "train"))
+    assert phases() == [("train", False)]
+    shutil.rmtree(proc / "99")
+    wait_for(lambda: phases() == [("train", False), ("train", True)])
