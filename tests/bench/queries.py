@@ -80,9 +80,9 @@ def stats(collector: Any, pandas: Any, samples: pathlib.Path, trials: int) -> bo
     growth = peak_growth_mb(collector.process.pid, lambda: ask(collector, "stats", "--by", "phase"))
     met = rig.verdict("the memory of `stats`", f"{growth:.0f} MB more in the collector",
                       f"{MOST_GROWTH_MB} MB", growth <= MOST_GROWTH_MB)
-    for flags, keys in [([], ["Resource", "nodeID"]),
-                        (["--by", "phase"], ["Resource", "Training_phase", "nodeID"])]:
-        ours = [ask(collector, "stats", "--format", "csv", *flags) for _ in range(trials)]
+    for command, keys in [("stats", ["Resource", "nodeID"]),
+                          ("stats --by phase", ["Resource", "Training_phase", "nodeID"])]:
+        ours = [ask(collector, *command.split(), "--format", "csv") for _ in range(trials)]
         theirs = [timed(lambda: pandas_table(pandas, samples, keys)) for _ in range(trials)]
         table = pandas.read_csv(io.StringIO(ours[0][1]), index_col=keys)
         wanted = theirs[0][1]
@@ -91,7 +91,7 @@ def stats(collector: Any, pandas: Any, samples: pathlib.Path, trials: int) -> bo
             sys.exit(f"the tables differ, by {error}")
         seconds, peer = (statistics.median(run[0] for run in runs) for runs in (ours, theirs))
         met &= rig.verdict(
-            f"`{' '.join(['stats', *flags])}`",
+            f"`{command}`",
             f"{seconds:.2f} s against {peer:.2f} s for pandas {pandas.__version__}, "
             f"{peer / seconds:.1f}x", f"{TIMES_FASTER}x", peer / seconds >= TIMES_FASTER)
     return met

@@ -11,7 +11,7 @@ import pandas
 import pytest
 
 from fake_gpus import write
-from harness import json_lines, missing, wait_for
+from harness import BIN, json_lines, missing, wait_for
 from hooked_node import HookedNode
 
 START = pandas.Timestamp("2026-12-01T00:00:00Z")
@@ -136,8 +136,8 @@ def test_a_user_marks_only_its_own_job_and_the_phase_ends_with_it(tmp_path, spaw
 
     def mark(job, name):
         """As a process in job 7's cgroup, which may not be able to reach the build folder."""
-        program, *arguments = node.argv("phase", name)
-        with open(program, "rb") as binary:
+        arguments = ["phase", name, "--state-dir", node.state]
+        with open(BIN / "vitals-agent", "rb") as binary:
             user = spawn(["/bin/sh", "-c", 'read go; exec "$0" "$@"',
                           f"/proc/self/fd/{binary.fileno()}", *arguments],
                          user=65534, cwd="/", pass_fds=[binary.fileno()], text=True,
