@@ -1,5 +1,6 @@
 #include "collector/analysis/pulse.h"
 
+#include <absl/container/inlined_vector.h>
 #include <absl/strings/str_format.h>
 
 #include <algorithm>
@@ -96,34 +97,33 @@ void ReadGpuPulse(const Layout& layout, absl::Span<const uint64_t> readings, v1:
   }
 }
 
-double MedianOf(std::vector<double> values) {
+// Reorders them.
+double MedianOf(absl::Span<double> values) {
   std::ranges::sort(values);
   return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
 }
 
 std::optional<double> FigureOf(const Gauge& gauge, const v1::Stay& stay, int64_t since) {
-  std::vector<double> values;
+  absl::InlinedVector<double, kPulsesKept> values;
   for (const v1::Pulse& pulse : stay.pulses()) {
     if (pulse.time_unix_us() >= since && (pulse.*gauge.has)())
       values.push_back((pulse.*gauge.get)());
   }
   if (values.empty()) return std::nullopt;
-  if (gauge.low_is_bad) return MedianOf(std::move(values));
+  if (gauge.low_is_bad) return MedianOf(absl::MakeSpan(values));
   return std::ranges::fold_left(values, 0.0, std::plus()) / values.size();
 }
 
-// False if too few nodes have a figure.
-bool CompareOn(const Gauge& gauge, absl::Span<const v1::Stay* const> stays, int64_t since,
-               std::vector<Straggler>* stragglers) {
-  const double sign = gauge.low_is_bad ? -1 : 1;
+// One gauge's figures, signed so that the greater is the worse.
+struct GaugeFigures {
   std::vector<const v1::Stay*> measured;
   std::vector<double> badness;
-  for (const v1::Stay* stay : stays) {
-    if (const std::optional<double> figure = FigureOf(gauge, *stay, since)) {
-      measured.push_back(stay);
-      badness.push_back(sign * *figure);
-    }
-  }
+};
+
+// False if too few nodes have a figure.
+bool CompareOn(const Gauge& gauge, const GaugeFigures& figures,
+               std::vector<Straggler>* stragglers) {
+  const auto& [measured, badness] = figures;
   if (badness.size() < 2) return false;
   std::vector<double> sorted = badness;
   std::ranges::sort(sorted);
@@ -131,7 +131,7 @@ bool CompareOn(const Gauge& gauge, absl::Span<const v1::Stay* const> stays, int6
   double margin = std::max(gauge.absolute_margin, gauge.relative_margin * std::abs(typical));
   if (sorted.size() >= kLeastNodesForSpread) {
     for (double& value : sorted) value = std::abs(value - typical);
-    margin = std::max(margin, kOutlierSigmas * kSigmasPerMad * MedianOf(std::move(sorted)));
+    margin = std::max(margin, kOutlierSigmas * kSigmasPerMad * MedianOf(absl::MakeSpan(sorted)));
   }
   for (size_t i = 0; i < measured.size(); ++i) {
     if (badness[i] - typical <= margin) continue;
@@ -180,9 +180,18 @@ std::vector<Straggler> FindStragglers(absl::Span<const v1::Stay* const> stays,
   }
   std::vector<Straggler> stragglers;
   if (newest.empty()) return stragglers;
-  const int64_t since = static_cast<int64_t>(MedianOf(std::move(newest))) - kOldestPulseUs;
-  for (const Gauge& gauge : kGauges) {
-    if (CompareOn(gauge, stays, since, &stragglers)) compared->insert(gauge.name);
+  const int64_t since = static_cast<int64_t>(MedianOf(absl::MakeSpan(newest))) - kOldestPulseUs;
+  std::array<GaugeFigures, std::size(kGauges)> figures;
+  for (const v1::Stay* stay : stays) {
+    for (size_t i = 0; i < figures.size(); ++i) {
+      const std::optional<double> figure = FigureOf(kGauges[i], *stay, since);
+      if (!figure) continue;
+      figures[i].measured.push_back(stay);
+      figures[i].badness.push_back(kGauges[i].low_is_bad ? -*figure : *figure);
+    }
+  }
+  for (size_t i = 0; i < figures.size(); ++i) {
+    if (CompareOn(kGauges[i], figures[i], &stragglers)) compared->insert(kGauges[i].name);
   }
   return stragglers;
 }

@@ -20,8 +20,8 @@
 namespace vitals {
 namespace {
 
-// With no times given: some seconds' work, and several rounds of the largest fleet.
-constexpr int64_t kRecentEntries = 200'000;
+// With no times given: some seconds' work, and over a round of the largest fleet.
+constexpr int64_t kRecentEntries = 100'000;
 
 void DropFindings(Findings* findings, absl::FunctionRef<bool(const v1::Finding&)> matches) {
   findings->erase(std::remove_if(findings->begin(), findings->end(), matches), findings->end());

@@ -36,7 +36,7 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def ask(collector: Any, *arguments: str) -> tuple[float, str]:
-    seconds, result = timed(lambda: collector.vitals(*arguments))
+    seconds, result = timed(lambda: collector.vitals(*arguments, timeout=600))
     if result.returncode != 0:
         sys.exit(f"vitals {arguments}: {result.stderr}")
     return seconds, result.stdout
