@@ -17,6 +17,8 @@ using telemetry::Samples;
 
 namespace {
 
+constexpr char kScrapedState[] = "metrics/scraped";
+
 struct WantedExporter {
   const char* table;
   std::string name;
@@ -79,7 +81,17 @@ absl::StatusOr<std::unique_ptr<Exporters>> Exporters::Start(const v1::CollectorC
   for (const std::unique_ptr<Exporter>& exporter : all->exporters_) {
     all->workers_.emplace_back(std::bind_front(&Exporter::Step, exporter.get()));
   }
+  all->scraped_ = !core.store.ReadState(kScrapedState).value_or("").empty();
+  if (all->scraped_) {
+    all->preloader_ =
+        std::jthread(std::bind_front(&telemetry::NewestFigures::Preload, &all->newest_));
+  }
   return all;
+}
+
+void Exporters::AddFigures(const std::vector<v1::NodeSummary>& nodes, Samples* out) {
+  if (!scraped_.exchange(true)) core_.store.SaveState(kScrapedState, "1").IgnoreError();
+  newest_.AddTo(nodes, out);
 }
 
 void Exporters::AddState(const std::vector<v1::NodeSummary>& nodes, Samples* out) const {

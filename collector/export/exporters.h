@@ -2,9 +2,11 @@
 // remote write.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <list>
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include "collector/export/series/newest.h"
@@ -29,9 +31,8 @@ class Exporters {
 
   // The fleet's series, the exporters' and the collector's.
   void AddState(const std::vector<v1::NodeSummary>& nodes, telemetry::Samples* out) const;
-  void AddFigures(const std::vector<v1::NodeSummary>& nodes, telemetry::Samples* out) {
-    newest_.AddTo(nodes, out);
-  }
+  // Once this has been called, every later start reads the figures before they are asked for.
+  void AddFigures(const std::vector<v1::NodeSummary>& nodes, telemetry::Samples* out);
 
  private:
   Exporters(const Core& core, Health health);
@@ -41,7 +42,9 @@ class Exporters {
   telemetry::FigureReader reader_;
   telemetry::NewestFigures newest_;
   std::vector<std::unique_ptr<telemetry::Exporter>> exporters_;
+  std::atomic<bool> scraped_ = false;  // As the store has it.
   std::list<Worker> workers_;
+  std::jthread preloader_;
 };
 
 }  // namespace vitals

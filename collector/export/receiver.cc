@@ -194,7 +194,11 @@ class CurlReceiver : public Receiver {
     answer = code / 100 == 3 ? "a redirect, which is not followed"
                              : Excerpt(absl::StrReplaceAll(answer, request->hidden), 400);
     answer = absl::StrCat("HTTP ", code, answer.empty() ? "" : ": ", answer);
-    if (code == 400 || code == 409 || code == 422) return absl::InvalidArgumentError(answer);
+    // Prometheus 2.42 gives this status to a sample from before its out_of_order_time_window.
+    const bool too_old = code == 500 && absl::StrContains(answer, "too old sample");
+    if (code == 400 || code == 409 || code == 422 || too_old) {
+      return absl::InvalidArgumentError(answer);
+    }
     return code == 413 ? absl::ResourceExhaustedError(answer) : absl::UnavailableError(answer);
   }
 
@@ -267,7 +271,8 @@ absl::StatusOr<std::unique_ptr<Receiver>> Receiver::Open(Options options) {
   if (started != CURLE_OK) return absl::InternalError(curl_easy_strerror(started));
   RETURN_IF_ERROR(CheckHttpConfig(options));
   auto receiver = std::make_unique<CurlReceiver>(std::move(options));
-  // A file that is missing may yet be written, and must not keep the collector from starting.
+  // A file that is missing or empty may yet be written, and must not keep the collector from
+  // starting.
   const absl::Status prepared = receiver->Prepare().status();
   if (absl::IsNotFound(prepared)) Log("an exporter's secret is missing: ", prepared.message());
   if (!absl::IsNotFound(prepared)) RETURN_IF_ERROR(prepared);

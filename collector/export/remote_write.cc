@@ -114,7 +114,7 @@ class RemoteWrite : public Sink {
 
     const absl::Time due = now - kRepeatAge;
     for (const Figure& figure : node.figures) {
-      if (figure.kind == Figure::kUsage || (figure.kind == Figure::kGpuReading && frequent) ||
+      if (figure.kind == Figure::kUsage || (figure.is_reading() && frequent) ||
           figure.time_unix_us >= absl::ToUnixMicros(due)) {
         continue;
       }

@@ -13,6 +13,9 @@ using Points = absl::Span<Point>;
 
 // Prometheus takes about an hour behind its newest sample.
 constexpr absl::Duration kSafeAge = absl::Minutes(50);
+// A smaller step back of the collector's clock leaves no sample further ahead than Prometheus
+// takes.
+constexpr absl::Duration kSafeLead = absl::Minutes(5);
 // When this many nodes in a row are refused for one short time, it is the time that is refused.
 constexpr int kRefusalsThatSettle = 8;
 
@@ -131,6 +134,7 @@ void SampleQueue::Add(Sample sample, int64_t unix_ms) {
   int64_t& newest = newest_ms_.try_emplace(KeyOf(sample), -1).first->second;
   (unix_ms > newest ? in_order_ : late_).push_back({sample, unix_ms});
   newest = std::max(newest, unix_ms);
+  latest_ms_ = std::max(latest_ms_, newest);
 }
 
 int64_t SampleQueue::NewestMs(const Sample& sample) const {
@@ -156,8 +160,12 @@ absl::Status SampleQueue::Flush(absl::Time now, const std::stop_token& stop, Tal
   owners_.clear();
   nodes_.clear();
   last_node_ = {};
-  if (absl::AbsDuration(now - pruned_at_) > kSafeAge) {
-    absl::erase_if(newest_ms_, [&](const auto& newest) { return newest.second < safe_ms; });
+  // A time from a clock that has since been set back would put every later sample out of order.
+  const int64_t ahead_ms = absl::ToUnixMillis(now + kSafeLead);
+  if (std::exchange(latest_ms_, 0) > ahead_ms || absl::AbsDuration(now - pruned_at_) > kSafeAge) {
+    absl::erase_if(newest_ms_, [&](const auto& newest) {
+      return newest.second < safe_ms || newest.second > ahead_ms;
+    });
     pruned_at_ = now;
   }
   return absl::OkStatus();

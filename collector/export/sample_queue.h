@@ -46,6 +46,7 @@ class SampleQueue {
   absl::string_view last_node_;  // In nodes_.
   std::vector<std::shared_ptr<const void>> owners_;
   absl::flat_hash_map<uint64_t, int64_t> newest_ms_;
+  int64_t latest_ms_ = 0;  // The greatest of those that were used since the last Flush.
   absl::Time pruned_at_;
 };
 

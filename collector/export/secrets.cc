@@ -24,7 +24,7 @@ constexpr absl::Duration kTokenDeadline = absl::Minutes(1);
 
 absl::StatusOr<std::string> OneLineOf(absl::string_view text, absl::string_view source) {
   text = absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF"));
-  if (text.empty()) return absl::InvalidArgumentError(absl::StrCat(source, " is empty"));
+  if (text.empty()) return absl::NotFoundError(absl::StrCat(source, " is empty"));
   if (absl::c_any_of(text, absl::ascii_iscntrl)) {
     return absl::InvalidArgumentError(absl::StrCat(source, " is not one line of UTF-8 text"));
   }

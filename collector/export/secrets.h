@@ -10,7 +10,7 @@
 
 namespace vitals::telemetry {
 
-// The file's one line, less the white space around it.
+// The file's one line, less the white space around it. NotFound if it is missing or empty.
 absl::StatusOr<std::string> ReadSecret(const std::string& path);
 
 // A token that a command prints. For one thread.

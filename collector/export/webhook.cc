@@ -33,10 +33,20 @@ class Webhook : public Sink {
 
   absl::Status Flush(const std::stop_token& stop, Tally* tally) override {
     if (events_.empty()) return absl::OkStatus();
-    RETURN_IF_ERROR(
-        receiver_->Post(WebhookMessage(events_, FindIncidents(fleet_.Summaries())), stop));
-    ++tally->sent;
-    events_.clear();
+    const std::vector<v1::Incident> incidents = FindIncidents(fleet_.Summaries());
+    for (size_t count = events_.size(); !events_.empty();) {
+      const auto part = absl::MakeConstSpan(events_).subspan(0, count);
+      const absl::Status status = receiver_->Post(WebhookMessage(part, incidents), stop);
+      // The changes of a long outage can be more than the receiver takes at once.
+      if (part.size() > 1 &&
+          (absl::IsResourceExhausted(status) || absl::IsInvalidArgument(status))) {
+        count = part.size() / 2;
+        continue;
+      }
+      RETURN_IF_ERROR(status);
+      ++tally->sent;
+      events_.erase(events_.begin(), events_.begin() + std::ssize(part));
+    }
     bytes_ = 0;
     return absl::OkStatus();
   }

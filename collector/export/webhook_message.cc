@@ -43,7 +43,7 @@ bool HasEnded(const ChangeGroup& group) {
 }
 
 // Each node's changes stay in their order, and otherwise the worst come first.
-std::vector<ChangeGroup> GroupChanges(const std::vector<v1::Event>& events) {
+std::vector<ChangeGroup> GroupChanges(absl::Span<const v1::Event> events) {
   std::map<std::string, int> turns;
   std::map<std::tuple<int, int, bool, std::string>, ChangeGroup> groups;
   for (const v1::Event& event : events) {
@@ -160,7 +160,7 @@ bool IsWorthTelling(const v1::Event& event) {
   return event.previous_verdict() != v1::VERDICT_UNSPECIFIED;
 }
 
-std::string WebhookMessage(const std::vector<v1::Event>& events,
+std::string WebhookMessage(absl::Span<const v1::Event> events,
                            const std::vector<v1::Incident>& incidents) {
   std::string text;
   std::vector<std::string> items;

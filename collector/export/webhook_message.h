@@ -1,6 +1,8 @@
 // Changes of verdict, as one message for a chat room or a program.
 #pragma once
 
+#include <absl/types/span.h>
+
 #include <string>
 #include <vector>
 
@@ -14,7 +16,7 @@ bool IsWorthTelling(const v1::Event& event);
 
 // A JSON object. Nodes that changed alike for one cause share a line of its `text` and an item of
 // its `changes`. `incidents` are those that now stand.
-std::string WebhookMessage(const std::vector<v1::Event>& events,
+std::string WebhookMessage(absl::Span<const v1::Event> events,
                            const std::vector<v1::Incident>& incidents);
 
 }  // namespace vitals::telemetry

@@ -7,6 +7,7 @@
 #include <ranges>
 #include <set>
 
+#include "collector/export/series/fleet_series.h"
 #include "collector/view/drains.h"
 #include "collector/view/incidents.h"
 #include "collector/view/nodes.h"
@@ -22,6 +23,7 @@ using Summaries = std::vector<v1::NodeSummary>;
 
 constexpr size_t kPageCases = 3;
 constexpr size_t kPageCasesOfOneCode = 500;
+constexpr size_t kCellNotes = 8;
 constexpr size_t kPageActions = 3;
 constexpr size_t kFleetEvents = 20;
 constexpr size_t kMostAbsentListed = 10000;
@@ -86,7 +88,9 @@ PageJson MapCell(const v1::NodeSummary& node, bool chosen) {
   std::vector<std::string> notes;
   if (!node.away().empty()) notes.push_back(node.away());
   for (const v1::Finding& finding : node.findings()) {
-    if (!std::ranges::contains(notes, finding.code())) notes.push_back(finding.code());
+    if (std::ranges::contains(notes, finding.code())) continue;
+    notes.push_back(notes.size() < kCellNotes ? finding.code() : "...");
+    if (notes.size() > kCellNotes) break;
   }
   if (node.has_drain()) notes.push_back(DrainWords(node.drain().state(), node.drain().restraint()));
   if (!notes.empty()) cell["note"] = absl::StrJoin(notes, ", ");
@@ -157,7 +161,9 @@ absl::StatusOr<PageJson> FleetAnswer(const Observed& observed, EventIndex& event
     if (!code.empty() && incident.code() != code) continue;
     answer["incidents"].push_back(IncidentAnswer(incident, now));
   }
-  for (const Cause& cause : GroupByCause(nodes)) {
+  std::vector<Cause> causes = GroupByCause(nodes);
+  answer["moreCauses"] = code.empty() ? telemetry::LimitCauses(nodes, &causes) : 0;
+  for (const Cause& cause : causes) {
     if (!code.empty() && cause.code != code) continue;
     answer["causes"].push_back(
         CauseAnswer(cause, code.empty() ? kPageCases : kPageCasesOfOneCode, now));

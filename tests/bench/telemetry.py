@@ -71,9 +71,16 @@ def measure_scrapes(collector: Any, fleet: Any, nodes: int, trials: int) -> bool
         times["/metrics"].append(scrape(collector, "/metrics")[0])
         cpu += rig.cpu_seconds(collector.process.pid)
         times["/metrics/light"].append(scrape(collector, "/metrics/light")[0])
+    restarts = []
+    for pause in 0, 10:
+        collector.stop()
+        collector.start()
+        time.sleep(pause)
+        restarts.append(f"{scrape(collector, '/metrics')[0]:.0f} ms after {pause} s")
     series = body.count(b"\nvitals_")
     print(f"  /metrics has {series} series in {len(body) / 1e6:.0f} MB, and takes "
-          f"{1e3 * cpu / trials:.0f} ms of CPU; the first after a start took {first:.0f} ms")
+          f"{1e3 * cpu / trials:.0f} ms of CPU; the very first took {first:.0f} ms")
+    print(f"  after a restart the first took {', and '.join(restarts)}")
     return all([rig.verdict(path, f"median {statistics.median(ms):.0f} ms, worst {max(ms):.0f} ms "
                             f"of {trials}", f"{TARGET_MS} ms", max(ms) <= TARGET_MS)
                 for path, ms in times.items()])

@@ -120,6 +120,24 @@ def test_a_shared_cause_is_one_message_and_outside_text_stays_text(agent, secret
     assert slack.messages[1]["text"].startswith("n3 is healthy: gpu-lost on gpu1 was cleared")
 
 
+def test_changes_that_are_too_many_for_one_message_arrive_in_several(agent, exporting):
+    class Strict(Slack):
+        def take(self, request):
+            return (413, {}, "too large") if len(request.body) > 2000 else super().take(request)
+
+    with Strict() as slack:
+        collector = exporting("webhook", f'url = "{slack.url}"\ngather = "100ms"\n')
+        slack.fault = (503, {}, "down")
+        for _ in range(6):
+            send(collector, agent, fault("n1"))
+            assert collector.vitals("clear", "n1").returncode == 0
+        slack.fault = None
+        wait_for(lambda: export_metric(collector, "backlog_entries", "webhook") == 0)
+    assert len(slack.messages) > 1
+    assert [change["verdict"] for message in slack.messages
+            for change in message["changes"]] == ["unhealthy", "healthy"] * 6
+
+
 def test_a_secret_goes_to_no_redirect_and_no_proxy(secret, exporting):
     with Receiver() as first, Receiver() as elsewhere:
         first.fault = (307, {"Location": elsewhere.url}, "")

@@ -17,6 +17,7 @@ import pytest
 
 from collector_harness import FAULTY, HEALTHY, Collector
 from harness import BUILD, ROOT, missing, run, wait_for
+from telemetry_stores import send
 
 BROWSER = {"Accept": "text/html,*/*"}
 
@@ -176,6 +177,16 @@ def test_search_verdict_and_code_narrow_the_answer(collector, agent):
     assert "gpu[1-" in answer(collector, nodes="gpu[1-")["error"]
     assert "'sick' is not one of" in answer(collector, verdict="sick")["error"]
     assert "no node named 'gpu3'" in answer(collector, node="gpu3")["error"]
+
+
+def test_one_node_with_very_many_codes_does_not_fill_the_fleets_view(collector, agent):
+    send(collector, agent, {"node": "n1", "statements": [
+        {"code": f"code-{i}", "verdict": "unhealthy", "message": "broken"} for i in range(500)]})
+    fleet = wait_for(lambda: (found := answer(collector)["fleet"])["events"]["lines"] and found)
+    assert (len(fleet["causes"]), fleet["moreCauses"]) == (32, 468)
+    assert len(fleet["map"][0]["note"].split(", ")) == 9
+    assert len(fleet["events"]["lines"]) == 64
+    assert len(answer(collector, code="code-499")["fleet"]["causes"]) == 1
 
 
 def test_a_nodes_events_are_those_of_the_cli(collector, agent):

@@ -47,7 +47,10 @@ def counted(collector, name, reason=None):
 def import_every_kind(collector, agent, tmp_path):
     gpus = FakeGpus(tmp_path / "gpus", count=2)
     gpus.set(1, "temperature/gpu_temp", "61 C")
-    collector.deliver(agent, "n1", gpus.folder / "answers" / "-q -x")
+    send(collector, agent, agent.report("import", gpus.folder / "answers" / "-q -x") | {
+        "node": "n1", "nvlink": {"gpus": [{"index": 1, "active_links": 18, "crc_errors": 3}]},
+        "infiniband": {"ports": [{"adapter": "mlx5_0", "number": 1, "state": "ACTIVE",
+                                  "counters": [{"name": "symbol_error", "value": 5}]}]}})
     collector.deliver(agent, "n1", HEALTHY)
     collector.deliver(agent, "n2", FAULTY)
     send(collector, agent, {"node": "n1", "measurements": [
@@ -59,6 +62,8 @@ def import_every_kind(collector, agent, tmp_path):
 def assert_every_kind(store):
     for promql, label, values in [
             ("vitals_gpu_temperature_celsius{device='gpu1'}", "node", {"n1": 61}),
+            ("vitals_ib_errors_total{device='mlx5_0'}", "counter", {"symbol_error": 5}),
+            ("vitals_nvlink_errors_total{device='gpu1'}", "counter", {"crc": 3}),
             ("vitals_gpu_info", "uuid", {uuid(0): 1, uuid(1): 1}),
             ("vitals_gpu_last_deep_pass_timestamp_seconds", "device", {"gpu0": 0, "gpu1": 0}),
             (H2D + "{node='n1'}", "device", {"gpu0": 24.5e9, "gpu1": 24.61e9}),
@@ -159,6 +164,19 @@ def test_bad_clocks_and_old_files_cost_other_nodes_nothing(agent, prometheus, wr
             for reason in ["too_old", "out_of_order", "rejected"]} == {
         "too_old": 2, "out_of_order": 2, "rejected": 2}
     assert "exporter remote_write dropped" in collector.log()
+
+
+def test_a_sample_from_before_a_widened_window_holds_up_nothing(agent, prometheus, writer):
+    prometheus.config.write_text("storage: {tsdb: {out_of_order_time_window: 2h}}\n")
+    collector = writer(prometheus.start().write_url)
+    wait_for(lambda: prometheus.query("vitals_build_info"))
+    now = int(time.time())
+    send(collector, agent, copy_rate("before", 51, now - 86400), copy_rate("good", 53, now),
+         copy_rate("within", 52, now - 5400))
+    wait_for(lambda: counted(collector, "backlog_entries") == 0)
+    assert prometheus.samples(H2D + "{node='good'}") == {now: 53e9}
+    assert prometheus.samples(H2D + "{node='within'}")[now - 5400] == 52e9
+    assert counted(collector, "dropped_total", "too_old") == 2
 
 
 def test_every_sample_arrives_though_both_ends_restart(agent, victoria, writer):

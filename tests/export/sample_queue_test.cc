@@ -47,10 +47,13 @@ struct StrictReceiver : Receiver {
 };
 
 struct QueueRig {
-  int64_t Add(const std::string& node, absl::Duration age) {
+  const Series* series() {
     static constexpr Family kFamily = {"x", ""};
+    return pool.Get(kFamily, {}).get();
+  }
+  int64_t Add(const std::string& node, absl::Duration age) {
     const int64_t ms = absl::ToUnixMillis(kTestStart - age);
-    queue.Add({node, pool.Get(kFamily, {}).get(), 1}, ms);
+    queue.Add({node, series(), 1}, ms);
     ++added;
     return ms;
   }
@@ -107,6 +110,18 @@ TEST(SampleQueueTest, AFleetsBacklogThatIsTooOldCostsFewRequests) {
   EXPECT_LT(rig.receiver->requests, 40);
 }
 
+TEST(SampleQueueTest, ForgetsTimesFromAClockThatHasBeenSetBack) {
+  QueueRig rig;
+  Tally tally;
+  rig.Add("n1", -absl::Minutes(30));
+  EXPECT_OK(rig.queue.Flush(kTestStart + absl::Minutes(30), {}, &tally));
+  rig.receiver->newest.clear();  // As one that drops what is ahead of its own clock.
+  rig.Add("n1", absl::Seconds(2));
+  EXPECT_OK(rig.queue.Flush(kTestStart, {}, &tally));
+  const int64_t ms = rig.Add("n1", absl::Seconds(1));
+  EXPECT_EQ(rig.queue.NewestMs({"n1", rig.series()}), ms);
+}
+
 // Opening one contacts nothing.
 TEST(ReceiverTest, RefusesSettingsThatWouldExposeASecretOrBreakTheProtocol) {
   const TempFolder folder;
@@ -130,6 +145,8 @@ TEST(ReceiverTest, RefusesSettingsThatWouldExposeASecretOrBreakTheProtocol) {
   EXPECT_THAT(open("file:///absent", ""), HasSubstr("want a URL"));
   EXPECT_THAT(open(url, "headers { key: 'content-type' value: 'x' }"), HasSubstr("cannot be set"));
   EXPECT_THAT(open(url, "headers { key: 'A' value: 'x\\r\\nB: y' }"), HasSubstr("plain text"));
+  folder.Write("token", "");  // Whatever writes it has failed, which must not stop the collector.
+  EXPECT_EQ(open(url, token), "");
   folder.Write("token", "{\n  \"accessToken\": \"hush\"\n}\n");
   EXPECT_THAT(open(url, token), ::testing::AllOf(HasSubstr("one line"), Not(HasSubstr("hush"))));
 }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "collector/export/series/figure_families.h"
+#include "collector/export/series/fleet_series.h"
 #include "tests/export/export_rig.h"
 
 namespace vitals::telemetry {
@@ -17,6 +18,7 @@ class SeriesTest : public ::testing::Test {
     const std::vector<v1::NodeSummary> nodes = rig.fleet->Summaries();
     Samples samples;
     newest.AddTo(nodes, &samples);
+    AddFleetSeries(nodes, *rig.fleet->controls(), &samples);
     Strings lines;
     for (absl::string_view line : absl::StrSplit(samples.Text(), '\n')) {
       if (absl::ConsumePrefix(&line, "vitals_" + start)) lines.emplace_back(line);
@@ -81,6 +83,52 @@ TEST_F(SeriesTest, ANodesSeriesAreBoundedAndTheRestCounted) {
   }
   EXPECT_EQ(Scrape("site_measurement").size(), kMaxSeriesPerNode - 1);
   EXPECT_THAT(Scrape("figures_omitted"), ElementsAre(" 5906"));  // With A's time.
+}
+
+TEST_F(SeriesTest, OneNodesCodesAreBoundedAndCrowdOutNoOthers) {
+  std::string fields;
+  for (int i = 0; i < 1000; ++i) {
+    absl::StrAppend(&fields, "findings { check: 'gpu' verdict: UNHEALTHY code: 'c", i, "' }");
+  }
+  rig.Check(fields);
+  const std::string alike = "findings { verdict: DEGRADED code: '" + std::string(300, 'x');
+  rig.Check(alike + "a' }" + alike + "b' }", "n2");
+  EXPECT_EQ(Scrape("nodes_with_finding").size(), 33);
+  EXPECT_THAT(Scrape("nodes_with_finding{code=\"x"), ElementsAre(HasSubstr("degraded\"} 1")));
+  EXPECT_THAT(Scrape("node_findings{node=\"n2"), ElementsAre(HasSubstr("degraded\"} 2")));
+}
+
+TEST_F(SeriesTest, LinkCountersAreThoseOfTheNewestReadingAndNeverGoBack) {
+  for (const int count : {7, 900}) {
+    rig.Check(absl::StrCat(
+        kTwoGpus, CopyRate(0, 50), "nvlink { gpus { index: 1 crc_errors: ", count,
+        " replay_errors: 0 } } infiniband { ports { adapter: 'mlx5_0' number: 2 ",
+        "counters { name: 'unread' } counters { name: 'symbol_error' value: ", count + 1,
+        " } } }"));
+  }
+  EXPECT_THAT(Scrape("nvlink_errors_total"),
+              ElementsAre(R"({node="n1",device="gpu1",counter="crc"} 900)",
+                          R"({node="n1",device="gpu1",counter="replay"} 0)"));
+  EXPECT_THAT(Scrape("ib_errors_total"),
+              ElementsAre(R"({node="n1",device="mlx5_0:2",counter="symbol_error"} 901)"));
+  // The report before still holds the newest copy rate.
+  rig.Check(kTwoGpus + std::string("nvlink { gpus { index: 0 crc_errors: 1 } }"));
+  EXPECT_THAT(Scrape("nvlink_errors_total"),
+              ElementsAre(R"({node="n1",device="gpu0",counter="crc"} 1)"));
+}
+
+TEST_F(SeriesTest, ADamagedReportHidesOnlyItself) {
+  for (const char* node : {"n1", "n2", "n3"}) rig.Check(CopyRate(0, 50), node);
+  rig.Sql("UPDATE log SET body = x'ff' WHERE position = 2");
+  EXPECT_THAT(Scrape("gpu_h2d"), ElementsAre(HasSubstr("n1"), HasSubstr("n3")));
+  EXPECT_THAT(Scrape("store_readable"), ElementsAre(" 0"));
+}
+
+TEST_F(SeriesTest, AScrapeDoesNotReadWhatWasPreloaded) {
+  rig.Check(CopyRate(0, 50));
+  newest.Preload({});
+  rig.Sql("DELETE FROM log");
+  EXPECT_THAT(Scrape("gpu_h2d"), ElementsAre(HasSubstr("} 50000000000")));
 }
 
 TEST_F(SeriesTest, EachGpuKeepsItsOwnLastDeepPassUntilItIsReplaced) {

@@ -79,6 +79,15 @@ inline constexpr GpuQuantity kGpuQuantities[] = {
       1e6}},
 };
 
+inline constexpr Quantity kIbErrors = {
+    {"ib_errors_total", "An InfiniBand port's error counter, named as in sysfs."}};
+inline constexpr Quantity kNvlinkErrors = {
+    {"nvlink_errors_total", "An NVLink error counter, summed over the GPU's links."}};
+inline constexpr Family kIbReadAt = {"ib_readings_timestamp_seconds",
+                                     "When the node's InfiniBand counters were last read."};
+inline constexpr Family kNvlinkReadAt = {"nvlink_readings_timestamp_seconds",
+                                         "When the node's NVLink counters were last read."};
+
 inline constexpr Family kGpuInfo = {"gpu_info", "1 for each GPU, with what identifies it."};
 inline constexpr Family kGpuLastDeepPass = {
     "gpu_last_deep_pass_timestamp_seconds",

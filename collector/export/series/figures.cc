@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "checks/device.h"
+#include "checks/fabric/infiniband.h"
 #include "checks/report/number_picker.h"
 #include "collector/export/series/figure_families.h"
 #include "common/units.h"
@@ -50,6 +51,8 @@ class Planner {
   FigurePlan Plan(const Dictionary& dictionary) && {
     const v1::Report marks = PlacesOf(dictionary);
     for (const v1::Gpu& gpu : marks.gpus()) AddGpu(gpu, marks.driver_version());
+    for (const v1::IbPort& port : marks.infiniband().ports()) AddPort(port);
+    for (const v1::NvlinkGpu& gpu : marks.nvlink().gpus()) AddNvlinks(gpu);
     for (const v1::Measurement& measurement : marks.measurements()) {
       if (measurement.has_value() && !measurement.category().empty()) AddMeasurement(measurement);
     }
@@ -94,6 +97,37 @@ class Planner {
       places_.push_back(step->integer ? PlaceOf(fields.GetUInt64(gpu, field))
                                       : PlaceOf(fields.GetDouble(gpu, field)));
     }
+  }
+
+  void AddCounter(const Quantity& quantity, Labels labels, uint64_t mark,
+                  const std::shared_ptr<const Series>& stamp, Figure::Kind kind) {
+    auto* step = AddStep(pool_.Get(quantity.family, labels), &quantity, stamp, kind);
+    if (!step) return;
+    step->integer = true;
+    places_.push_back(PlaceOf(mark));
+  }
+
+  void AddPort(const v1::IbPort& port) {
+    const std::string name = PortDevice(port).name;
+    const std::shared_ptr<const Series> stamp = pool_.Get(kIbReadAt, {});
+    for (const v1::IbPort::Counter& counter : port.counters()) {
+      if (!counter.has_value()) continue;
+      AddCounter(kIbErrors, {{"device", name}, {"counter", counter.name()}}, counter.value(), stamp,
+                 Figure::kIbReading);
+    }
+  }
+
+  void AddNvlinks(const v1::NvlinkGpu& gpu) {
+    const std::string name = absl::StrCat("gpu", gpu.index());
+    const std::shared_ptr<const Series> stamp = pool_.Get(kNvlinkReadAt, {});
+    const auto add = [&](const char* counter, uint64_t mark) {
+      AddCounter(kNvlinkErrors, {{"device", name}, {"counter", counter}}, mark, stamp,
+                 Figure::kNvlinkReading);
+    };
+    if (gpu.has_replay_errors()) add("replay", gpu.replay_errors());
+    if (gpu.has_crc_errors()) add("crc", gpu.crc_errors());
+    if (gpu.has_recoveries()) add("recovery", gpu.recoveries());
+    if (gpu.has_failed_recoveries()) add("failed_recovery", gpu.failed_recoveries());
   }
 
   void AddMeasurement(const v1::Measurement& figure) {
@@ -188,6 +222,7 @@ Figures FigureReader::Read(const LogEntry& entry, const Decoder& decoder) {
   for (size_t i = 0; i < newest.size(); ++i) {
     figures.all.push_back(
         {plan.stamps[i].series.get(), WholeSeconds(newest[i]), newest[i], plan.stamps[i].kind});
+    if (figures.all.back().is_reading()) figures.readings.set(plan.stamps[i].kind);
   }
   return figures;
 }

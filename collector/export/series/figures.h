@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/time/time.h>
 
+#include <bitset>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -18,10 +19,15 @@ inline constexpr size_t kMaxSeriesPerNode = 4096;
 
 struct Figure {
   enum Kind : uint8_t {
-    kGpuReading,  // Each report of GPUs replaces all of these.
-    kUsage,       // Says nothing of any later time.
-    kLasting,     // Holds until it is measured again.
+    // Each report that has readings of a kind replaces all of that kind.
+    kGpuReading,
+    kIbReading,
+    kNvlinkReading,
+    kUsage,    // Says nothing of any later time.
+    kLasting,  // Holds until it is measured again.
   };
+
+  bool is_reading() const { return kind < kUsage; }
 
   const Series* series;
   double value;          // In base units.
@@ -41,9 +47,10 @@ struct Figures {
 
   std::shared_ptr<const FigurePlan> plan;  // Owns the series.
   std::vector<Figure> all;
-  bool repeats = false;          // Whether some series is there more than once.
-  int64_t omitted = 0;           // Past kMaxSeriesPerNode.
-  int64_t imported_unix_us = 0;  // Its arrival, if it is an import.
+  std::bitset<Figure::kUsage> readings;  // Which kinds of them it has.
+  bool repeats = false;                  // Whether some series is there more than once.
+  int64_t omitted = 0;                   // Past kMaxSeriesPerNode.
+  int64_t imported_unix_us = 0;          // Its arrival, if it is an import.
 };
 
 // Thread-safe. It maps each dictionary once, and never unpacks a report.

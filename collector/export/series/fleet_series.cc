@@ -4,9 +4,9 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "checks/report/standing.h"
-#include "collector/view/nodes.h"
 
 namespace vitals::telemetry {
 namespace {
@@ -33,6 +33,18 @@ constexpr Family kNodeLastDeepPass = {"node_last_deep_pass_timestamp_seconds",
 constexpr std::pair<v1::DrainStatus::State, const char*> kDrainStates[] = {
     {v1::DrainStatus::DRAINED, "drained"}, {v1::DrainStatus::WOULD_DRAIN, "would_drain"}};
 
+using CodeKey = std::pair<std::string, v1::Verdict>;
+
+// How many findings the node has of each of its worst codes.
+std::map<CodeKey, int> CountWorstCodes(const v1::NodeSummary& node) {
+  std::map<CodeKey, int> counts;
+  for (const v1::Finding& finding : node.findings()) {  // Worst first.
+    const CodeKey key(LabelValue(finding.code()), finding.verdict());
+    if (counts.size() < kMaxCodesPerNode || counts.contains(key)) ++counts[key];
+  }
+  return counts;
+}
+
 void AddNodeSeries(const v1::NodeSummary& node, Samples* out) {
   const std::string& name = node.node();
   out->Add(kNodeVerdict, 1, {{"verdict", VerdictName(node.verdict())}}, name);
@@ -43,12 +55,7 @@ void AddNodeSeries(const v1::NodeSummary& node, Samples* out) {
   for (const auto& [state, word] : kDrainStates) {
     if (node.drain().state() == state) out->Add(kNodeDrained, 1, {{"state", word}}, name);
   }
-  std::map<std::pair<std::string, v1::Verdict>, int> counts;
-  for (const v1::Finding& finding : node.findings()) {  // Worst first.
-    const std::pair key(finding.code(), finding.verdict());
-    if (counts.size() < kMaxCodesPerNode || counts.contains(key)) ++counts[key];
-  }
-  for (const auto& [key, count] : counts) {
+  for (const auto& [key, count] : CountWorstCodes(node)) {
     out->Add(kNodeFindings, count, {{"code", key.first}, {"verdict", VerdictName(key.second)}},
              name);
   }
@@ -56,12 +63,26 @@ void AddNodeSeries(const v1::NodeSummary& node, Samples* out) {
 
 }  // namespace
 
+size_t LimitCauses(const std::vector<v1::NodeSummary>& nodes, std::vector<Cause>* causes) {
+  std::set<CodeKey> wanted;
+  for (const v1::NodeSummary& node : nodes) {
+    if (!IsJudged(node)) continue;
+    for (const auto& [key, count] : CountWorstCodes(node)) wanted.insert(key);
+  }
+  // Of codes that are alike once they are cut, the first stays.
+  return std::erase_if(*causes, [&](const Cause& cause) {
+    return wanted.erase({LabelValue(cause.code), cause.verdict}) == 0;
+  });
+}
+
 void AddFleetSeries(const std::vector<v1::NodeSummary>& nodes, const Controls& controls,
                     Samples* out) {
   for (const auto& [verdict, count] : CountVerdicts(nodes)) {
     out->Add(kNodes, count, {{"verdict", VerdictName(verdict)}});
   }
-  for (const Cause& cause : GroupByCause(nodes)) {
+  std::vector<Cause> causes = GroupByCause(nodes);
+  LimitCauses(nodes, &causes);
+  for (const Cause& cause : causes) {
     out->Add(kNodesWithFinding, cause.cases.size(),
              {{"code", cause.code}, {"verdict", VerdictName(cause.verdict)}});
   }

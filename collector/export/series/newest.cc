@@ -25,8 +25,8 @@ constexpr Family kStoreReadable = {"store_readable",
 struct Whereabouts {
   const std::string* node;
   absl::Duration interval;
-  std::vector<std::pair<int64_t, int64_t>> holders;       // Each one's order, and its position.
-  int64_t gpus_position = 0;                              // The holder of the GPUs' records.
+  std::vector<std::pair<int64_t, int64_t>> holders;  // Each one's order, and its position.
+  std::vector<int64_t> of_readings;  // The positions of those that hold devices' records.
   std::vector<std::pair<uint64_t, int64_t>> deep_passes;  // By the hash of the UUID.
 };
 
@@ -36,7 +36,7 @@ Whereabouts Locate(const Fleet& fleet, const std::string& node) {
     found.interval = absl::Seconds(state.interval_seconds());
     for (const v1::NodeState::Holder& holder : state.holders()) {
       found.holders.emplace_back(holder.order_unix_us(), holder.position());
-      if (holder.category() == kGpuRecords) found.gpus_position = holder.position();
+      if (holder.category() == kGpuRecords) found.of_readings.push_back(holder.position());
     }
     for (const auto& [uuid, unix_us] : state.gpu_deep_pass_unix_us()) {
       found.deep_passes.emplace_back(absl::HashOf(uuid), unix_us);
@@ -45,6 +45,22 @@ Whereabouts Locate(const Fleet& fleet, const std::string& node) {
   absl::c_sort(found.holders, std::greater());
   found.holders.erase(std::ranges::unique(found.holders).begin(), found.holders.end());
   return found;
+}
+
+std::vector<Whereabouts> LocateAll(const Fleet& fleet, const std::vector<v1::NodeSummary>& nodes) {
+  std::vector<Whereabouts> all;
+  for (const v1::NodeSummary& node : nodes) {
+    if (IsJudged(node)) all.push_back(Locate(fleet, node.node()));
+  }
+  return all;
+}
+
+std::vector<int64_t> PositionsOf(const std::vector<Whereabouts>& fleet) {
+  std::vector<int64_t> positions;
+  for (const Whereabouts& where : fleet) {
+    for (const auto& [order, position] : where.holders) positions.push_back(position);
+  }
+  return positions;
 }
 
 // Leaves the newest of each series. Of two as new, the later wins.
@@ -70,7 +86,7 @@ Figure DeepPassFigure(const Figures::DeepPass& gpu, const Whereabouts& where) {
 
 }  // namespace
 
-absl::Status NewestFigures::Load(std::vector<int64_t> positions) {
+absl::Status NewestFigures::Load(std::vector<int64_t> positions, const std::stop_token& stop) {
   absl::c_sort(positions);
   ByPosition earlier = std::exchange(loaded_, ByPosition(positions.size()));
   std::erase_if(positions, [&](int64_t position) {
@@ -81,6 +97,7 @@ absl::Status NewestFigures::Load(std::vector<int64_t> positions) {
   earlier.clear();
 
   const auto take = [&](const LogEntry& entry, const std::shared_ptr<const Decoder>& decoder) {
+    if (stop.stop_requested()) return absl::CancelledError();
     if (decoder && absl::c_binary_search(positions, entry.position)) {
       Figures figures = reader_.Read(entry, *decoder);
       if (figures.repeats) KeepNewest(&figures.all);
@@ -88,28 +105,32 @@ absl::Status NewestFigures::Load(std::vector<int64_t> positions) {
     }
     return absl::OkStatus();
   };
+  const auto read = [&](size_t first, size_t last) {
+    if (stop.stop_requested()) return absl::CancelledError();
+    return core_.log.Read({.after = positions[first] - 1, .through = positions[last]}, take);
+  };
   absl::Status status;
   for (size_t first = 0, last = 0; first < positions.size(); first = ++last) {
     while (last + 1 < positions.size() && positions[last + 1] - positions[last] <= kWidestGap) {
       ++last;
     }
-    status.Update(
-        core_.log.Read({.after = positions[first] - 1, .through = positions[last]}, take));
+    if (read(first, last).ok()) continue;
+    // One entry that cannot be read must not hide those after it.
+    for (size_t i = first; i <= last; ++i) status.Update(read(i, i));
   }
   return status;
+}
+
+void NewestFigures::Preload(const std::stop_token& stop) {
+  const std::lock_guard lock(mu_);
+  Load(PositionsOf(LocateAll(core_.fleet, core_.fleet.Summaries())), stop).IgnoreError();
 }
 
 absl::Status NewestFigures::ForEach(const std::vector<v1::NodeSummary>& nodes,
                                     absl::FunctionRef<void(const Node&)> visit) {
   const std::lock_guard lock(mu_);
-  std::vector<Whereabouts> fleet;
-  std::vector<int64_t> positions;
-  for (const v1::NodeSummary& node : nodes) {
-    if (!IsJudged(node)) continue;
-    fleet.push_back(Locate(core_.fleet, node.node()));
-    for (const auto& [order, position] : fleet.back().holders) positions.push_back(position);
-  }
-  absl::Status status = Load(std::move(positions));
+  const std::vector<Whereabouts> fleet = LocateAll(core_.fleet, nodes);
+  absl::Status status = Load(PositionsOf(fleet), {});
 
   absl::flat_hash_set<uint64_t> seen;
   for (const Whereabouts& where : fleet) {
@@ -122,16 +143,20 @@ absl::Status NewestFigures::ForEach(const std::vector<v1::NodeSummary>& nodes,
       if (node.figures.size() < kMaxSeriesPerNode) return node.figures.push_back(figure);
       ++node.omitted;
     };
+    std::bitset<Figure::kUsage> found_kinds;
     for (const auto& [order, position] : where.holders) {  // Newest first.
       const auto found = loaded_.find(position);
       if (found == loaded_.end()) continue;
       const Figures& source = *node.sources.emplace_back(found->second);
-      const bool has_gpus = position == where.gpus_position;
+      std::bitset<Figure::kUsage> kinds;  // Of the readings that are taken from this one.
+      if (absl::c_linear_search(where.of_readings, position))
+        kinds = source.readings & ~found_kinds;
+      found_kinds |= kinds;
       node.omitted += source.omitted;
       for (const Figure& figure : source.all) {
-        if (has_gpus || figure.kind != Figure::kGpuReading) add(figure);
+        if (!figure.is_reading() || kinds[figure.kind]) add(figure);
       }
-      if (!has_gpus) continue;
+      if (!kinds[Figure::kGpuReading]) continue;
       for (const Figures::DeepPass& gpu : source.deep_passes()) add(DeepPassFigure(gpu, where));
     }
     visit(node);

@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <vector>
 
 #include "collector/export/series/figures.h"
@@ -30,13 +31,16 @@ class NewestFigures {
   absl::Status ForEach(const std::vector<v1::NodeSummary>& nodes,
                        absl::FunctionRef<void(const Node&)> visit);
 
+  // Reads now what the next call would have to.
+  void Preload(const std::stop_token& stop);
+
   // All of them, and how that went.
   void AddTo(const std::vector<v1::NodeSummary>& nodes, Samples* out);
 
  private:
   using ByPosition = absl::flat_hash_map<int64_t, std::shared_ptr<const Figures>>;
 
-  absl::Status Load(std::vector<int64_t> positions);
+  absl::Status Load(std::vector<int64_t> positions, const std::stop_token& stop);
 
   const Core core_;
   FigureReader& reader_;

@@ -65,6 +65,10 @@ std::string Heading(const Family& family) {
 
 }  // namespace
 
+std::string LabelValue(absl::string_view value) {
+  return ValidUtf8(value.substr(0, kMaxLabelBytes));
+}
+
 const std::shared_ptr<const Series>& SeriesPool::Get(const Family& family, Labels labels) {
   key_ = family.name;
   for (const auto& [name, value] : labels) {
@@ -78,7 +82,7 @@ const std::shared_ptr<const Series>& SeriesPool::Get(const Family& family, Label
   series->family = &family;
   for (const auto& [name, value] : labels) {
     if (value.empty()) continue;
-    std::string shown = ValidUtf8(value.substr(0, kMaxLabelBytes));
+    std::string shown = LabelValue(value);
     absl::StrAppend(&series->text, series->text.empty() ? "" : ",", name, "=\"",
                     absl::StrReplaceAll(shown, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}),
                     "\"");

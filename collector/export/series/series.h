@@ -35,6 +35,9 @@ struct Series : std::enable_shared_from_this<Series> {
   uint64_t id = 0;   // Equal for equal series, within one process.
 };
 
+// What a label keeps of its value, so two values can become one.
+std::string LabelValue(absl::string_view value);
+
 class SeriesPool {
  public:
   // The series lasts as long as the pool or a copy of the result.

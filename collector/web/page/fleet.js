@@ -119,12 +119,13 @@ function incidentItem({ verdict, code, nodes, age }) {
 }
 
 /** @param {Fleet} fleet */
-function causesCard({ causes, incidents, stale }) {
+function causesCard({ causes, moreCauses, incidents, stale }) {
   return card(
     "Findings by cause",
     causes.length > 1 && "worst first",
     incidents.map(incidentItem),
     causes.length ? causes.map(causeItem) : quiet("No finding stands."),
+    moreCauses > 0 && quiet(`and ${whole(moreCauses)} more, on the nodes' own pages`),
     stale && html("p", { class: "dim clipped" }, `Healthy, but with ${stale}`),
   );
 }

@@ -21,6 +21,7 @@
  * @property {NodeSet} chosen By verdict and code. What follows is about these.
  * @property {{verdict: State, code: string, nodes: NodeSet, age: string}[]} incidents
  * @property {Cause[]} causes
+ * @property {number} moreCauses Left out, since they are not among any node's worst.
  * @property {{what: string, nodes: NodeSet}[]} groups
  * @property {string} stale
  * @property {Events} events
