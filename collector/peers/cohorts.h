@@ -39,16 +39,23 @@ struct Series {
   float peer_median = 0;
   uint8_t first_count = 0;
   bool imported = false;
-  bool may_condemn = false;  // Not from a site's check, which may have run beside a job.
+  // The newest run had no job beside it, and was on the platform that the node has now.
+  bool may_condemn = false;
+  bool previous_may_condemn = false;
   bool outlier = false;
   bool far = false;          // An outlier, far out and confirmed.
   bool unconfirmed = false;  // Another run like the newest could make it that.
   bool drifted = false;
 };
 
+// What moves a figure and is not in the hardware's name: the GPU driver, the CPU model, the kernel
+// and the BIOS. Each is empty until a report gives it.
+using Platform = std::array<std::string, 4>;
+
 // What a node has said live, or what has been imported for it. Neither overwrites the other.
 struct FigureSource {
   std::string hardware;
+  Platform platform;
   absl::node_hash_map<size_t, Series> series;  // By SeriesId.
   std::map<std::string, Device> devices;       // By name.
 };

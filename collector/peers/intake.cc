@@ -1,8 +1,10 @@
 // How reports, clears and forgetting move what Peers knows.
 #include <absl/algorithm/container.h>
 
+#include <ranges>
 #include <tuple>
 
+#include "checks/deep/codes.h"
 #include "checks/report/categories.h"
 #include "collector/fleet/outline.h"
 #include "collector/peers/peers.h"
@@ -21,6 +23,33 @@ bool IsComparable(const v1::Measurement& figure) {
 
 auto SubjectOfFigure(const v1::Measurement& figure) {
   return std::tuple(figure.category(), figure.name(), figure.device(), OtherEnd(figure));
+}
+
+// A site's check may run beside a job. So may the copies on a node's free GPUs, which share
+// switches and memory with its busy ones.
+bool MayHaveBeenContended(const v1::Report& report, const v1::Measurement& figure) {
+  return !IsDeepCheck(figure.check()) ||
+         (figure.check() == kHostToDevice.check &&
+          absl::c_any_of(report.statements(), [&](const v1::Statement& statement) {
+            return statement.check() == figure.check() &&
+                   statement.code() == DeepCode("gpu-not-tested").name;
+          }));
+}
+
+// Returns whether anything changed.
+bool TakePlatform(const v1::Report& report, FigureSource* source) {
+  const Platform stated = {report.driver_version(), report.host().cpu_model(),
+                           report.host().kernel_version(), report.host().bios_version()};
+  bool changed = false;
+  for (auto [now, known] : std::views::zip(stated, source->platform)) {
+    if (now.empty() || now == known) continue;
+    if (!known.empty()) {
+      for (auto& [id, series] : source->series) series.may_condemn = false;
+    }
+    known = now;
+    changed = true;
+  }
+  return changed;
 }
 
 }  // namespace
@@ -66,15 +95,24 @@ void Peers::Observe(const v1::Report& report, int64_t arrival_unix_us) {
     }
   }
   if (figures.empty()) return;
+  // A live figure supersedes an imported one, whatever the method, unless that is of a later run
+  // and comes later.
+  std::map<decltype(SubjectOfFigure(*figures[0])), int64_t> live_times;
+  if (imported) {
+    for (const auto& [id, series] : node.live.series) {
+      int64_t& time = live_times[SubjectOfFigure(series.slot->shape)];
+      time = std::max(time, series.time_unix_us);
+    }
+  }
   for (const v1::Measurement* figure : figures) {
     // A live report is one run, whatever times its figures carry.
     const bool own_time = imported && figure->has_time_unix_us();
-    TakeFigure(*figure, time_of(own_time ? figure->time_unix_us() : report.time_unix_us()), &node,
-               &source);
+    const int64_t time = time_of(own_time ? figure->time_unix_us() : report.time_unix_us());
+    if (!live_times.empty() && time <= live_times[SubjectOfFigure(*figure)]) continue;
+    TakeFigure(*figure, time, imported || !MayHaveBeenContended(report, *figure), &node, &source);
   }
   NoteNews(&node);
   if (imported || node.imported.series.empty()) return;
-  // A live figure supersedes an imported one, whatever the method.
   std::set<decltype(SubjectOfFigure(*figures[0]))> measured;
   for (const v1::Measurement* figure : figures) measured.insert(SubjectOfFigure(*figure));
   DropSeries(&node.imported, [&](const Series& series) {
@@ -92,6 +130,7 @@ void Peers::TakeInventory(const v1::Report& report, int64_t time_unix_us, Node* 
     source.hardware = hardware;
     NoteNews(node);
   }
+  if (TakePlatform(report, &source)) NoteNews(node);
   for (const v1::Gpu& gpu : report.gpus()) {
     const Device device = GpuDevice(gpu);
     // When a GPU is lost the rest are renumbered. Only a new figure moves a name to a new address.
@@ -126,8 +165,8 @@ void Peers::TakeDevice(const Device& device, Node* node, FigureSource* source) {
   NoteNews(node);
 }
 
-void Peers::TakeFigure(const v1::Measurement& figure, int64_t time_unix_us, Node* node,
-                       FigureSource* source) {
+void Peers::TakeFigure(const v1::Measurement& figure, int64_t time_unix_us, bool may_condemn,
+                       Node* node, FigureSource* source) {
   const size_t id = SeriesId(figure);
   if (source->series.size() >= kMaxSeriesPerNode && !source->series.contains(id)) return;
   const bool imported = source == &node->imported;
@@ -146,7 +185,7 @@ void Peers::TakeFigure(const v1::Measurement& figure, int64_t time_unix_us, Node
   }
   series.node = node;
   series.imported = imported;
-  series.may_condemn = imported || IsDeepCheck(figure.check());
+  series.previous_may_condemn = std::exchange(series.may_condemn, may_condemn);
   series.time_unix_us = time_unix_us;
   if (series.slot == nullptr) {
     cohorts_.Add(&cohorts_.SlotFor(source->hardware, figure), &series);

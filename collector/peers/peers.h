@@ -69,7 +69,7 @@ class Peers {
   void NoteNews(Node* node);
   void TakeInventory(const v1::Report& report, int64_t time_unix_us, Node* node);
   void TakeDevice(const Device& device, Node* node, FigureSource* source);
-  void TakeFigure(const v1::Measurement& figure, int64_t time_unix_us, Node* node,
+  void TakeFigure(const v1::Measurement& figure, int64_t time_unix_us, bool may_condemn, Node* node,
                   FigureSource* source);
   void DropSeries(FigureSource* source, absl::FunctionRef<bool(const Series&)> matches);
   // Also sets its rows and the runs that it wants.

@@ -18,9 +18,10 @@ using Saved = v1::PeersState;
 using SlotNumbers = absl::flat_hash_map<const Slot*, uint32_t>;
 
 // Raise it when the state, or the way it is derived, changes: the log is then read again.
-constexpr uint32_t kPeersStateVersion = 1;
+constexpr uint32_t kPeersStateVersion = 2;
 
-constexpr std::array kSavedFlags = {&Series::may_condemn, &Series::outlier, &Series::far,
+constexpr std::array kSavedFlags = {&Series::may_condemn, &Series::previous_may_condemn,
+                                    &Series::outlier,     &Series::far,
                                     &Series::unconfirmed, &Series::drifted};
 constexpr std::array kSavedNumbers = {&Series::previous, &Series::noise, &Series::peer_median};
 constexpr size_t kNumbersPerSeries = kSavedNumbers.size() + kBaselineRuns;
@@ -51,6 +52,7 @@ PeerGroups GroupsFrom(const Saved::Groups& saved) {
 
 void SaveSource(const FigureSource& source, const SlotNumbers& numbers, Saved::Source* saved) {
   saved->set_hardware(source.hardware);
+  saved->mutable_platform()->Add(source.platform.begin(), source.platform.end());
   for (const auto& [name, device] : source.devices) {
     Saved::Part& part = *saved->add_parts();
     part.set_name(name);
@@ -160,6 +162,8 @@ absl::Status Peers::RestoreSource(const v1::PeersState::Source& saved,
                                   const std::vector<Slot*>& slots, Node* node,
                                   FigureSource* source) {
   source->hardware = saved.hardware();
+  if (saved.platform_size() != std::ssize(source->platform)) return DamagedState();
+  absl::c_copy(saved.platform(), source->platform.begin());
   for (const Saved::Part& part : saved.parts()) {
     source->devices[part.name()] = {part.name(), part.key(), part.uuid()};
   }

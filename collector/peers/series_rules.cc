@@ -59,28 +59,55 @@ float ModeToJudgeBy(const Series& series, const std::vector<float>& modes, doubl
   return best;
 }
 
+bool HasFallen(const Series& series, double far) {
+  return WorseBy(series, series.value, series.first[0]) > far;
+}
+
 // A few nodes that have always been at one level may be a model that the hardware's name hides.
 // Many that have fallen to one level point to a setting, such as a power cap.
 bool HasCompany(const Series& series, size_t peers, double limit, double far) {
-  const auto has_fallen = [&](const Series& one) {
-    return WorseBy(one, one.value, one.first[0]) > far;
-  };
-  const bool fell = has_fallen(series);
-  size_t room = fell ? std::max<size_t>(5, peers / 20) : std::max<size_t>(3, peers / 200);
+  const bool fell = HasFallen(series, far);
+  size_t room = fell ? std::max<size_t>(5, peers / 100) : std::max<size_t>(3, peers / 200);
   return absl::c_any_of(series.slot->members, [&](const Series* other) {
     return other->imported == series.imported && Apart(other->value, series.value) < limit &&
-           (!fell || has_fallen(*other)) && room-- == 0;
+           (!fell || HasFallen(*other, far)) && room-- == 0;
   });
 }
 
+bool OnLikePlatforms(const Series& a, const Series& b) {
+  const auto source = a.imported ? &PeerNode::imported : &PeerNode::live;
+  return std::ranges::equal((a.node->*source).platform, (b.node->*source).platform,
+                            [](auto& x, auto& y) { return x.empty() || y.empty() || x == y; });
+}
+
+// Whether most of ten or more nodes on its own platform do much better. If the figure has not
+// fallen they must always have, or else it was they that changed.
+bool IsBeatenOnItsPlatform(const Series& series, double far) {
+  const bool fell = HasFallen(series, far);
+  const auto beats = [&](double value) { return WorseBy(series, series.value, value) > far; };
+  size_t alike = 0, better = 0;
+  for (const Series* other : series.slot->members) {
+    if (other->imported != series.imported || !other->may_condemn ||
+        !OnLikePlatforms(series, *other)) {
+      continue;
+    }
+    ++alike;
+    better += beats(other->value) && (fell || beats(other->first[0]));
+  }
+  return alike >= kFewestPeerNodes && 2 * better > alike;
+}
+
 // For an outlier that is not yet unhealthy.
-void JudgeDistance(const PeerGroup& peers, double limit, Series* series) {
+void JudgeDistance(const PeerGroup& peers, double limit, double far, Series* series) {
   // Neither an import nor a figure from another place in the node can drain a live one.
   if (!series->may_condemn || series->slot->cohort->better == Cohort::Better::kUnknown ||
       peers.pooled || peers.imported != series->imported) {
     return;
   }
-  const double far = std::max(FarOut(*series), 2 * limit);
+  // A tool's output may come from any machine. A site's own lines can name their hardware.
+  const bool unnamed =
+      series->slot->cohort->hardware.empty() && !series->slot->shape.method().empty();
+  if (unnamed && !HasFallen(*series, far)) return;
   const auto is_far = [&](double value) {
     return value > 0 && absl::c_all_of(peers.distribution->modes, [&](float mode) {
              return WorseBy(*series, value, mode) > far;
@@ -88,7 +115,9 @@ void JudgeDistance(const PeerGroup& peers, double limit, Series* series) {
   };
   if (!is_far(series->value)) return;
   if (HasCompany(*series, peers.distribution->count, limit, far)) return;
-  (is_far(series->previous) ? series->far : series->unconfirmed) = true;
+  if (!IsBeatenOnItsPlatform(*series, kRecovery * far)) return;
+  const bool confirmed = series->previous_may_condemn && is_far(series->previous);
+  (confirmed ? series->far : series->unconfirmed) = true;
 }
 
 }  // namespace
@@ -163,8 +192,12 @@ bool CompareWithPeers(Series* series) {
   series->unconfirmed = false;
   if (peers.distribution == nullptr) {
     if (!series->outlier) series->peer_median = 0;
-  } else if (series->outlier && !series->far) {
-    JudgeDistance(peers, limit, series);
+  } else if (const double far = std::max(FarOut(*series), 2 * limit); series->far) {
+    // The first nodes that a setting reaches are no worse than the later ones.
+    series->far =
+        !HasFallen(*series, far) || !HasCompany(*series, peers.distribution->count, limit, far);
+  } else if (series->outlier) {
+    JudgeDistance(peers, limit, far, series);
   }
   return outcome() != before;
 }

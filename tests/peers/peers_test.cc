@@ -224,14 +224,85 @@ TEST_F(PeersTest, UnhealthyOutlastsNoiseAndAChangeOfSize) {
   EXPECT_THAT(Standing(), ElementsAre("degraded peer-outlier gpu0"));
 }
 
-TEST_F(PeersTest, SettingThatSlowsManyNodesAlikeCondemnsFew) {
+TEST_F(PeersTest, SettingThatSlowsManyNodesAlikeCondemnsNone) {
   GoodNodes(200);
   for (int node = 1; node <= 30; ++node) {
     for (int run = 0; run < 2; ++run) Send(One(node, Noisy(30)));
   }
   const std::vector<v1::Outlier> rows = peers->Outliers();
   EXPECT_THAT(rows, SizeIs(30));
-  EXPECT_EQ(std::ranges::count(rows, v1::UNHEALTHY, &v1::Outlier::verdict), 10);
+  EXPECT_EQ(std::ranges::count(rows, v1::UNHEALTHY, &v1::Outlier::verdict), 0);
+}
+
+TEST_F(PeersTest, DriverThatMovesAFigureCondemnsNeitherTheFirstNodesNorTheLast) {
+  for (const double moved : {30, 80}) {
+    peers = std::make_unique<Peers>();
+    const auto twice = [&](int node, double value, const char* driver) {
+      v1::Report report = One(node, value);
+      report.set_driver_version(driver);
+      for (int run = 0; run < 2; ++run) Send(report);
+      return std::ranges::count(peers->Outliers(), v1::UNHEALTHY, &v1::Outlier::verdict);
+    };
+    for (int node = 0; node < 40; ++node) twice(node, Noisy(50), "580");
+    Send(Versions(39, "590"));  // It has the driver, and is too busy to be measured.
+    for (int node = 0; node < 39; ++node) EXPECT_EQ(twice(node, Noisy(moved), "590"), 0) << node;
+    EXPECT_EQ(twice(0, moved / 2, "590"), 1);
+  }
+}
+
+TEST_F(PeersTest, NodeThatItsPeersLeftBehindIsOnlyDegraded) {
+  for (int run = 0; run < 2; ++run) Send(One(0, 50));
+  GoodNodes(20);
+  for (int node = 1; node <= 20; ++node) Send(One(node, Noisy(80)));
+  EXPECT_THAT(Standing(), ElementsAre("degraded peer-outlier gpu0"));
+}
+
+TEST_F(PeersTest, LoneNodeWithAnotherCpuIsOnlyDegraded) {
+  for (int node = 0; node < 20; ++node) {
+    v1::Report quick = Empty(node);
+    quick.mutable_host()->set_cpu_model(node == 0 ? "Xeon" : "EPYC");
+    Send(quick);
+    for (int run = 0; run < 2; ++run) Send(One(node, node < 2 ? 30 : 50));
+  }
+  EXPECT_THAT(Standing(), ElementsAre("degraded peer-outlier gpu0"));
+  EXPECT_THAT(Standing("n1"), ElementsAre("unhealthy peer-outlier gpu0"));
+}
+
+TEST_F(PeersTest, ToolsFigureFromUnnamedHardwareIsUnhealthyOnlyIfItFell) {
+  hardware = "";
+  for (int i = 0; i < 60; ++i) {
+    v1::Report report = One(i % 20, i % 20 == 0 || (i % 20 == 1 && i > 1) ? 30 : 50);
+    report.mutable_measurements(0)->set_method("vitals");
+    Send(report);
+  }
+  EXPECT_THAT(Standing(), ElementsAre("degraded peer-outlier gpu0"));
+  EXPECT_THAT(Standing("n1"), ElementsAre("unhealthy peer-outlier gpu0"));
+}
+
+TEST_F(PeersTest, CopiesBesideABusyGpuNeitherCondemnNorConfirm) {
+  GoodNodes(20);
+  v1::Report beside = One(0, 25);
+  *beside.add_statements() =
+      Proto<v1::Statement>(R"(check: "gpu-bandwidth" code: "gpu-not-tested" device: "gpu1")");
+  for (const v1::Report& report : {beside, beside, One(0, 25)}) {
+    Send(report);
+    EXPECT_THAT(Standing(), ElementsAre("degraded peer-outlier gpu0"));
+  }
+  Send(One(0, 25));
+  EXPECT_THAT(Standing(), ElementsAre("unhealthy peer-outlier gpu0"));
+}
+
+TEST_F(PeersTest, FilesFromBeforeALiveRunSayNothingOfTheDevice) {
+  GoodNodes(20);
+  origin = v1::Report::IMPORT;
+  for (const int64_t time : {1000, 2000}) {
+    v1::Report old = One(1, 25);
+    old.set_time_unix_us(time);
+    Send(old);
+  }
+  EXPECT_THAT(Standing("n1"), IsEmpty());
+  Send(One(1, 25));
+  EXPECT_THAT(Standing("n1"), ElementsAre("degraded peer-outlier gpu0"));
 }
 
 TEST_F(PeersTest, SlowNodesAreOutliersUntilTheyAreAFifth) {
@@ -388,8 +459,8 @@ TEST_F(PeersTest, NewerOrDamagedStateIsRefused) {
   v1::PeersState state = peers->Save();
   state.clear_cohorts();
   EXPECT_THAT(std::string(Peers().Restore(state).message()), HasSubstr("damaged"));
-  state.set_version(2);
-  EXPECT_THAT(std::string(Peers().Restore(state).message()), HasSubstr("version 2"));
+  state.set_version(99);
+  EXPECT_THAT(std::string(Peers().Restore(state).message()), HasSubstr("version 99"));
 }
 
 TEST(SimulationTest, SmallFleetIsJudgedRightly) {
