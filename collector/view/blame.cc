@@ -64,7 +64,7 @@ std::string BlameHeadline(const v1::BlameAnswer& answer) {
 }
 
 std::string BlameSection(const v1::BlameAnswer& answer, v1::BlamedNode::Status status,
-                         Table::Cell title, size_t shown, bool colour) {
+                         const Table::Cell& title, size_t shown, bool colour) {
   const std::vector<std::string> names = BlamedNames(answer, status);
   if (names.empty()) return "";
   Table table;
