@@ -5,7 +5,7 @@ rule_files:
 
 scrape_configs:
   - job_name: vitals
-    # /metrics/light has 3 series a node; /metrics has about 240 for a node with 8 GPUs.
+    # /metrics/light has 3 series a node; /metrics has about 320 for a node with 8 GPUs.
     metrics_path: /metrics
     scrape_interval: 1m
     scrape_timeout: 50s

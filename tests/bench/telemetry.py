@@ -23,8 +23,9 @@ import daemon
 import rig
 
 TARGET_MS = 500
-# By default a node gives 106 samples of its GPUs a minute, and about 15 of utilization each 10 s.
-SAMPLES_A_NODE_SECOND = 106 / 60 + 15 / 10
+# By default a node gives 106 samples of its GPUs and 82 of its links a minute, and about 15 of
+# utilization each 10 s.
+SAMPLES_A_NODE_SECOND = (106 + 82) / 60 + 15 / 10
 
 
 def figures() -> list[dict[str, Any]]:
