@@ -41,9 +41,31 @@ struct Candidate {
   v1::BlamedNode::Status status = v1::BlamedNode::CLEAR;
 };
 
-Weight Weigh(const v1::Clue& clue, const v1::Finding& finding, bool running) {
+bool IsImportedLine(const v1::Finding& finding) { return finding.imported() && IsLogged(finding); }
+
+// A node that was started for the job first tells of that in its prolog.
+bool PrecedesProlog(const v1::Episode& silence, int64_t over, const v1::Stay& stay) {
+  const int64_t start = stay.start_unix_us();
+  // A report that was begun just before the prolog may have been the node's last.
+  return silence.first_unix_us() < start - (over < start + kMinuteUs ? 0 : kMinuteUs);
+}
+
+Weight WeighSilence(const v1::Episode& episode, const v1::Stay& stay, int64_t jobs_end) {
+  // An idle node may be rebooted or powered down at once.
+  if (HasToldEnd(stay) && episode.first_unix_us() >= stay.end_unix_us()) return kNoWeight;
+  const bool came_back = episode.end_unix_us() != 0 && episode.end_unix_us() < jobs_end;
+  return came_back && episode.finding().code() != kRebooted ? kHint : kGone;
+}
+
+Weight Weigh(const v1::Clue& clue, const v1::Episode& episode, const v1::Stay& stay,
+             const v1::BlameAnswer& answer) {
+  const v1::Finding& finding = episode.finding();
+  const bool running = answer.state() == v1::BlameAnswer::RUNNING;
   if (clue.other_gpu() || clue.cause() == v1::Clue::APPLICATION) return kNoWeight;
-  if (clue.cause() == v1::Clue::SILENCE) return kGone;
+  if (clue.cause() == v1::Clue::SILENCE) {
+    return WeighSilence(episode, stay, answer.until_unix_us() - kAfterJobsEndUs);
+  }
+  if (IsImportedLine(finding) && clue.time_unix_us() > answer.until_unix_us()) return kNoWeight;
   if (clue.verdict() == v1::UNHEALTHY) {
     return clue.cause() == v1::Clue::HARDWARE && !clue.earlier() ? kBroken : kUnfit;
   }
@@ -65,17 +87,24 @@ std::optional<v1::Clue> ClueOf(const v1::Episode& episode, const v1::Stay& stay,
   const int64_t over = episode.end_unix_us() == 0 ? Period().until : episode.end_unix_us();
   const bool began = windows.Holds(episode.worst_unix_us());
   const bool recurred = IsLogged(finding) && windows.Holds(episode.last_unix_us());
-  if (!began && !recurred && !windows.job.Meets(episode.first_unix_us(), over)) return {};
+  // A log with no dates is dated by its import, which may be well after what it tells of.
+  const bool told_late =
+      IsImportedLine(finding) && finding.verdict() == v1::UNHEALTHY &&
+      Period{windows.job.until, windows.job.until + kDayUs}.Holds(episode.first_unix_us());
+  if (!began && !recurred && !told_late && !windows.job.Meets(episode.first_unix_us(), over)) {
+    return {};
+  }
   if (over < stay.start_unix_us()) return {};
   // A node with no daemon may have rebooted at any time before its next report.
   if (finding.code() == kRebooted && HasToldEnd(stay) && !windows.Holds(over)) return {};
   v1::Clue clue;
   clue.set_cause(CauseOf(finding));
+  if (clue.cause() == v1::Clue::SILENCE && PrecedesProlog(episode, over, stay)) return {};
   if (clue.cause() == v1::Clue::APPLICATION && !finding.job().empty() && finding.job() != job) {
     return {};
   }
   // It may have worsened only after the window.
-  const bool later = !began && episode.worst_unix_us() >= windows.job.until;
+  const bool later = !began && !told_late && episode.worst_unix_us() >= windows.job.until;
   clue.set_code(finding.code());
   clue.set_verdict(later ? std::min(finding.verdict(), v1::DEGRADED) : finding.verdict());
   clue.set_device(finding.device());
@@ -84,7 +113,7 @@ std::optional<v1::Clue> ClueOf(const v1::Episode& episode, const v1::Stay& stay,
                         : later            ? episode.first_unix_us()
                                            : episode.worst_unix_us());
   clue.set_message(finding.message());
-  clue.set_earlier(!windows.Holds(clue.time_unix_us()));
+  clue.set_earlier(!told_late && !windows.Holds(clue.time_unix_us()));
   clue.set_other_gpu(!MayHaveUsed(stay, episode));
   return clue;
 }
@@ -97,7 +126,7 @@ void FindClues(const v1::BlameAnswer& answer, bool own_window, Candidate* node) 
   for (const auto* episodes : {&node->history->faults(), &node->history->notes()}) {
     for (const v1::Episode& episode : *episodes) {
       if (std::optional<v1::Clue> clue = ClueOf(episode, stay, answer.job(), windows)) {
-        const Weight weight = Weigh(*clue, episode.finding(), running);
+        const Weight weight = Weigh(*clue, episode, stay, answer);
         node->clues.emplace_back(*std::move(clue), weight);
       }
     }
@@ -124,7 +153,10 @@ void CompareSpeeds(std::vector<Candidate>& nodes, v1::BlameAnswer* answer) {
   std::set<std::string> compared;
   for (const auto& [hardware, stays] : by_hardware) {
     for (Straggler& straggler : FindStragglers(stays, &compared)) {
-      owners[straggler.stay]->clues.emplace_back(std::move(straggler.clue), kSlow);
+      // Of two nodes, the one that draws less may only be waiting for the other.
+      const bool may_wait = stays.size() == 2 && straggler.clue.code() == "power-low";
+      owners[straggler.stay]->clues.emplace_back(std::move(straggler.clue),
+                                                 may_wait ? kHint : kSlow);
     }
   }
   answer->mutable_compared()->Add(compared.begin(), compared.end());
@@ -144,7 +176,8 @@ void DiscountShared(std::vector<Candidate>& nodes) {
       const int count = counts[clue.code()];
       if (count < kLeastNodesSharing || 2 * count <= std::ssize(nodes)) continue;
       clue.set_shared(true);
-      if (weight != kBroken && weight != kGone) weight = kNoWeight;
+      // Nodes that all went on to their epilogs were only cut off from the collector.
+      if (weight != kBroken && (weight != kGone || HasToldEnd(*node.stay))) weight = kNoWeight;
     }
   }
 }

@@ -210,8 +210,9 @@ void AnalysisIndex::NoteFindings(const Findings& findings, const v1::Event& even
   for (const v1::Finding& finding : findings | std::views::take(kMostFindingsRead)) {
     const bool is_news = std::ranges::any_of(
         event.findings(), [&](const v1::Finding& other) { return SameFinding(finding, other); });
-    v1::Episode* episode =
-        NoteSighting({finding, time_unix_us, event.time_unix_us(), is_news}, node);
+    const bool dated = finding.imported() && IsLogged(finding) && finding.since_unix_us() > 0;
+    const int64_t time = dated ? std::min(finding.since_unix_us(), time_unix_us) : time_unix_us;
+    v1::Episode* episode = NoteSighting({finding, time, event.time_unix_us(), is_news}, node);
     if (episode == nullptr) continue;
     begun = true;
     if (CauseOf(finding) == v1::Clue::SILENCE && node->last_live_unix_us() != 0) {

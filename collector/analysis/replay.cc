@@ -1,12 +1,15 @@
 #include "collector/analysis/replay.h"
 
 #include <absl/functional/function_ref.h>
+#include <absl/strings/match.h>
 
 #include <algorithm>
 #include <set>
 
 #include "checks/check.h"
 #include "checks/drain/proof.h"
+#include "checks/fabric/codes.h"
+#include "checks/gpu/bus.h"
 #include "checks/host/codes.h"
 #include "checks/judge.h"
 #include "checks/report/categories.h"
@@ -41,6 +44,41 @@ bool IsConfigured(const v1::Config& config, const std::string& check) {
   return !std::ranges::contains(config.checks().disabled(), check) &&
          (FindCheck(check) != nullptr ||
           std::ranges::contains(config.site(), check, &v1::SiteCheckConfig::name));
+}
+
+// A probe skips hardware that is absent unless the policy expects it. Makes the records what they
+// would have been under this one. Returns false if they cannot tell.
+bool ExpectHardware(const v1::Config& config, v1::Report* report) {
+  bool known = true;
+  for (v1::CheckRun& run : *report->mutable_checks()) {
+    const auto lacked = [&](absl::string_view check, absl::string_view what) {
+      return run.name() == check && run.state() == v1::CheckRun::SKIPPED &&
+             absl::StrContains(run.reason(), what);
+    };
+    const v1::GpuQuery::Outcome outcome = report->gpu_query().outcome();
+    const bool looked_in_vain =
+        run.name() == "gpu" && !report->gpu_query().expected() &&
+        (outcome == v1::GpuQuery::NOT_INSTALLED || outcome == v1::GpuQuery::NO_DRIVER ||
+         outcome == v1::GpuQuery::NO_DEVICES) &&
+        std::ranges::none_of(report->bus_gpus(),
+                             [&](auto& gpu) { return IsOurs(gpu, config.gpu().ignore()); });
+    if (config.expect().gpus() > 0 ? lacked("gpu", "no NVIDIA GPU")
+                                   : looked_in_vain && run.state() == v1::CheckRun::ERROR) {
+      report->mutable_gpu_query()->set_outcome(v1::GpuQuery::NO_DEVICES);
+      run.set_state(v1::CheckRun::RAN);
+    } else if (lacked("infiniband", "no RDMA adapter") && !config.infiniband().port().empty()) {
+      report->mutable_infiniband();
+      run.set_state(v1::CheckRun::RAN);
+    } else if (run.name() == "infiniband" && config.infiniband().port().empty() &&
+               report->infiniband().ports().empty() &&
+               std::ranges::contains(report->findings(), FabricCode("ib-port-missing").name,
+                                     &v1::Finding::code)) {
+      run.set_state(v1::CheckRun::SKIPPED);
+    } else if (lacked("nvlink", "no NVLink") && !config.nvlink().links().empty()) {
+      known = false;
+    }
+  }
+  return known;
 }
 
 // A live report says what stood before it, which mends the gaps in what was read. Where the two
@@ -132,6 +170,7 @@ void Replayer::JudgeAgain(v1::Report* report, Node* node) {
     checks.erase(std::remove_if(checks.begin(), checks.end(),
                                 [&](auto& run) { return !IsConfigured(config, run.name()); }),
                  checks.end());
+    node->unexamined |= !ExpectHardware(config, report);
     DropFindings(node->replayed.mutable_standing(),
                  [&](auto& one) { return !one.imported() && !IsConfigured(config, one.check()); });
     history.mutable_counters()->swap(*report->mutable_earlier()->mutable_counters());

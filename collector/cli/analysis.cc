@@ -112,7 +112,7 @@ absl::Status ReplayCommand(Connection& collector, const CommandOptions& options)
     Log("read the latest reports and each node's newest figures; --since reads all since then");
   }
   if (!answer.unexamined().empty()) {
-    Log("part of [host] could not be judged, since it names what these nodes did not read: ",
+    Log("part of [host] or [nvlink] could not be judged; it names what these nodes did not read: ",
         Excerpt(answer.unexamined(), 2000));
   }
   if (options.format == "text") return Show(ReplayText(answer, InColour()));

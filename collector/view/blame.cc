@@ -103,9 +103,14 @@ std::string BlameConclusion(const v1::BlameAnswer& answer) {
   const size_t suspects = BlamedNames(answer, v1::BlamedNode::SUSPECT).size();
   const size_t unheard = BlamedNames(answer, v1::BlamedNode::MISSING_DATA).size();
   if (suspects > 0) {
-    return absl::StrCat("The evidence points at ", answer.nodes(0).node(),
-                        suspects > 1 ? absl::StrCat(" first, and at ", suspects - 1, " more") : "",
-                        ".");
+    const v1::Clue& first =
+        answer.nodes(0).clues().empty() ? v1::Clue::default_instance() : answer.nodes(0).clues(0);
+    const bool weak = first.cause() != v1::Clue::SILENCE && first.verdict() != v1::UNHEALTHY &&
+                      first.verdict() != v1::VERDICT_UNSPECIFIED;
+    return absl::StrCat(
+        weak ? "Only weak" : "The", " evidence points at ", answer.nodes(0).node(),
+        suspects > 1 ? absl::StrCat(" first, and at ", suspects - 1, " more") : "",
+        first.shared() ? "; most nodes had the same, so look for a shared cause" : "", ".");
   }
   std::string text = "Nothing points at a node";
   if (AnyClue(answer, [](auto& clue) { return clue.cause() == v1::Clue::APPLICATION; })) {

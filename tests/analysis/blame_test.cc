@@ -114,6 +114,54 @@ TEST_F(BlameTest, ARebootLongAfterTheEpilogIsNoClue) {
   EXPECT_THAT(Ranking(), IsEmpty());
 }
 
+TEST_F(BlameTest, ABootForTheJobOrAShutdownAfterItPointsAtNoNode) {
+  for (const int i : {1, 2}) rig.At(1, With(Node(i), R"pb(boot_id: "older")pb"));
+  Start(2, "", 58);
+  End({1, 2}, 58);
+  EXPECT_THAT(Ranking(), IsEmpty());
+  rig.Act(62, R"pb(kind: DAEMON_SILENT node: "n1")pb");
+  rig.At(63, With(Node(2), R"pb(boot_id: "second")pb"));
+  EXPECT_THAT(Ranking(), ElementsAre("n1 noted node-silent", "n2 noted node-rebooted"));
+}
+
+TEST_F(BlameTest, NodesThatWereOnlyCutOffFromTheCollectorAreNoSuspects) {
+  Start(3);
+  for (const int i : {1, 2, 3}) rig.At(55, Node(i));
+  for (const int i : {1, 2, 3}) rig.Act(57, absl::StrCat("kind: DAEMON_SILENT node: 'n", i, "'"));
+  End({1, 2, 3});
+  EXPECT_EQ(BlameConclusion(*Blame()),
+            "Nothing points at a node; what most of them had has a shared cause.");
+}
+
+TEST_F(BlameTest, TheConclusionSaysWhenTheEvidenceIsWeakOrShared) {
+  Start(3);
+  rig.At(58, Failing(Node(2), "gpu-hot", 0, v1::DEGRADED));
+  End({1, 2, 3});
+  EXPECT_EQ(BlameConclusion(*Blame()), "Only weak evidence points at n2.");
+  for (const int i : {1, 2, 3}) rig.At(61, Failing(Node(i), "xid-79", 1));
+  EXPECT_THAT(BlameConclusion(*Blame()), HasSubstr("so look for a shared cause"));
+}
+
+TEST_F(BlameTest, AnImportedLogCountsByItsLinesTimeAndIsShownIfThatIsUnknown) {
+  Start(2);
+  End({1, 2});
+  for (const int i : {1, 2}) {
+    v1::Report log = With(Failing(Node(i), "xid-79", 0), "origin: IMPORT");
+    if (i == 1) log.mutable_findings(0)->set_since_unix_us(Minute(59));
+    rig.At(120, log);
+  }
+  EXPECT_THAT(Ranking(), ElementsAre("n1 suspect xid-79", "n2 noted xid-79"));
+}
+
+TEST_F(BlameTest, OfTwoNodesTheOneThatWaitsIsNoSuspect) {
+  Start(2);
+  Work(2, [](int node, int, v1::Report& report) {
+    if (node == 1) report.mutable_gpus(0)->set_sm_clock_mhz(1400);
+    if (node == 2) report.mutable_gpus(0)->set_power_draw_watts(300);
+  });
+  EXPECT_THAT(Ranking(), ElementsAre("n1 suspect clock-low", "n2 noted power-low"));
+}
+
 TEST_F(BlameTest, AJobWhoseOnlyNodeDiedEndsWhenThatWasLastHeard) {
   Start(1);
   rig.At(40, Node(1));

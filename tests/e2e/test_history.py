@@ -5,7 +5,7 @@ import json
 import pytest
 
 from fake_gpus import uuid, write
-from harness import wait_for
+from harness import Agent, wait_for
 from hooked_node import HookedNode
 
 
@@ -123,3 +123,22 @@ expect.gpus = 2""".replace("\n", "\r\n"))
     write(policy, "[expect]\ngpu = 4\n")
     wrong = collector.vitals("replay", "--policy", policy)
     assert wrong.returncode == 3 and "policy.toml:2" in wrong.stderr
+
+
+@pytest.mark.parametrize("check, expectation", [
+    ("gpu", "[expect]\ngpus = 8"), ("infiniband", '[[infiniband.port]]\nname = "mlx5_0:1"')])
+def test_replay_knows_what_a_node_without_the_hardware_would_say(
+        tmp_path, collector, check, expectation):
+    write(tmp_path / "root/proc/uptime", "90000.0 90000.0\n")
+    write(tmp_path / "root/proc/meminfo", "MemTotal: 1000000 kB\nMemAvailable: 900000 kB\n")
+    (tmp_path / "root/sys").mkdir()
+    (tmp_path / "kmsg").touch()
+    lax, strict = Agent(tmp_path / "lax"), Agent(tmp_path / "strict")
+    strict.config.write_text(expectation)
+    verdicts = [agent.report("check", "--only", f"{check},kernel-log", "--node", agent.folder.name,
+                             "--sysroot", tmp_path / "root", "--kernel-log", tmp_path / "kmsg",
+                             *collector.flags())["verdict"] for agent in [lax, strict]]
+    assert verdicts == ["healthy", "unhealthy"]
+    assert [[(row["node"], row["new_verdict"])
+             for row in collector.rows("replay", "--policy", agent.config)]
+            for agent in [lax, strict]] == [[("strict", "healthy")], [("lax", "unhealthy")]]
