@@ -1,11 +1,13 @@
 #include "checks/config/config.h"
 
 #include <absl/algorithm/container.h>
+#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <re2/re2.h>
 
 #include <set>
 
+#include "checks/check.h"
 #include "checks/config/toml.h"
 #include "checks/config/validate.h"
 #include "checks/report/codec.h"
@@ -14,14 +16,28 @@
 #include "common/status.h"
 
 namespace vitals {
+namespace {
+
+// Whether the file has a name of its own that a built-in one could have been taken for.
+bool ShadowsName(const v1::Config& config) {
+  return !config.checks().categories().empty() || absl::c_any_of(config.site(), [](auto& site) {
+    return FindCheck(absl::AsciiStrToLower(site.name()));
+  }) || absl::c_any_of(config.override(), ShadowsName);
+}
+
+}  // namespace
 
 absl::StatusOr<v1::Config> ParseConfig(absl::string_view text, absl::string_view name) {
-  // The first reading learns the names that the file itself defines, so that the second can point
-  // at the line of a name that is misspelt.
-  v1::Config draft;
-  RETURN_IF_ERROR(ParseToml(text, name, &draft));
   v1::Config config;
-  RETURN_IF_ERROR(ParseToml(text, name, &config, NameChecker(draft)));
+  if (!ParseToml(text, name, &config, NameChecker({})).ok() || ShadowsName(config)) {
+    // One reading learns the names that the file itself defines, so that the next can point at the
+    // line of a name that is misspelt.
+    config = {};
+    RETURN_IF_ERROR(ParseToml(text, name, &config));
+    const TextCheck check = NameChecker(config);
+    config = {};
+    RETURN_IF_ERROR(ParseToml(text, name, &config, check));
+  }
   RETURN_IF_ERROR(Annotate(ValidateConfig(config), name));
   return config;
 }
@@ -36,8 +52,7 @@ NodeConfigs::NodeConfigs(v1::Config cluster) : common_(std::move(cluster)) {
   for (v1::Config& settings : *common_.mutable_override()) {
     Override& added = overrides_.emplace_back();
     if (settings.has_nodes()) {
-      added.nodes = ExpandHostList(settings.nodes()).value_or(std::vector<std::string>());
-      absl::c_sort(added.nodes);
+      added.nodes = HostSet::Parse(settings.nodes()).value_or(HostSet());
     } else {
       added.pattern = std::make_shared<const RE2>(settings.pattern());
     }
@@ -49,8 +64,7 @@ NodeConfigs::NodeConfigs(v1::Config cluster) : common_(std::move(cluster)) {
 v1::Config NodeConfigs::For(const std::string& node) const {
   v1::Config result = common_;
   for (const auto& [nodes, pattern, settings] : overrides_) {
-    const bool matches =
-        pattern ? RE2::PartialMatch(node, *pattern) : absl::c_binary_search(nodes, node);
+    const bool matches = pattern ? RE2::PartialMatch(node, *pattern) : nodes.Contains(node);
     if (matches != settings.invert()) Overlay(settings, &result);
   }
   result.clear_nodes();

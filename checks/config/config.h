@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "common/host_set.h"
 #include "vitals/v1/config.pb.h"
 
 namespace re2 {
@@ -32,7 +33,7 @@ class NodeConfigs {
 
  private:
   struct Override {
-    std::vector<std::string> nodes;  // Sorted.
+    HostSet nodes;
     std::shared_ptr<const re2::RE2> pattern;
     v1::Config settings;
   };

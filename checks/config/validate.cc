@@ -16,6 +16,7 @@
 #include "checks/report/json_shape.h"
 #include "checks/site/site.h"
 #include "common/host_list.h"
+#include "common/host_set.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -67,7 +68,7 @@ absl::Status CheckText(const KnownNames& known, const Field& field, std::string*
   }
   if (name == "Config.node") return ValidateNodeName(*text);
   if (name == "Config.nodes" || name == "DrainConfig.observe_nodes")
-    return ExpandHostList(*text).status();
+    return HostSet::Parse(*text).status();
   if (name == "Config.pattern") {
     const RE2 pattern(*text, RE2::Quiet);
     return pattern.ok() ? absl::OkStatus() : Invalid(pattern.error());

@@ -12,7 +12,7 @@
 #include "checks/drain/codes.h"
 #include "checks/drain/proof.h"
 #include "checks/drain/reason.h"
-#include "common/host_list.h"
+#include "common/host_set.h"
 
 namespace vitals {
 namespace {
@@ -55,9 +55,7 @@ bool IsObserved(const v1::Finding& finding, const DrainSituation& situation) {
   return config.observe() ||
          absl::c_any_of(config.observe_codes(),
                         [&](auto& code) { return MatchesCode(code, finding.code()); }) ||
-         std::ranges::contains(
-             ExpandHostList(config.observe_nodes()).value_or(std::vector<std::string>()),
-             situation.node);
+         HostSet::Parse(config.observe_nodes()).value_or(HostSet()).Contains(situation.node);
 }
 
 // The unhealthy findings, and each pending validation as the fault that it follows.

@@ -4,6 +4,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 
+#include <deque>
 #include <utility>
 
 #include "checks/import/aznhc_run.h"
@@ -93,7 +94,7 @@ bool LooksLikeAznhcFleet(absl::string_view text) {
 absl::Status ImportAznhcFleet(absl::string_view text, std::vector<v1::Report>* reports) {
   static const LazyRE2 kRow = {R"((?i)^(?:NHC-(RESULT|DEBUG) +)?([^\s|]+)\s*\|\s*(.*))"};
   static const LazyRE2 kVerdict = {R"((?i)^(?:(Healthy)$|(?:\[\d+\] - )?ERROR|Failed to run))"};
-  std::vector<std::pair<std::string, AznhcRun>> runs;
+  std::deque<std::pair<std::string, AznhcRun>> runs;
   absl::flat_hash_map<std::string, size_t> newest;  // By node.
   LineErrors errors;
   size_t number = 0;
@@ -118,7 +119,9 @@ absl::Status ImportAznhcFleet(absl::string_view text, std::vector<v1::Report>* r
       errors.Add(number, absl::StrCat("'", result, "' is not a result of AzNHC"));
     }
   }
-  for (auto& [node, run] : runs) {
+  reports->reserve(reports->size() + runs.size());
+  for (; !runs.empty(); runs.pop_front()) {
+    auto& [node, run] = runs.front();
     if (run.started()) reports->emplace_back(std::move(run).Finish("")).set_node(node);
   }
   return errors.status();

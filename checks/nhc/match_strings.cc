@@ -12,6 +12,7 @@
 #include <algorithm>
 
 #include "common/host_list.h"
+#include "common/host_set.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -124,9 +125,9 @@ absl::Status ListNodes(const std::vector<std::string>& items, bool short_names, 
   }
   if (has_domain && !short_names) target->notes.emplace_back(kDomainNote);
   target->where.set_nodes(absl::StrJoin(nodes, ","));
-  ASSIGN_OR_RETURN(const auto names, ExpandHostList(target->where.nodes()));
+  ASSIGN_OR_RETURN(const HostSet names, HostSet::Parse(target->where.nodes()));
   target->names = names.size();
-  return names.empty() ? absl::InvalidArgumentError("it lists no node") : absl::OkStatus();
+  return names.size() == 0 ? absl::InvalidArgumentError("it lists no node") : absl::OkStatus();
 }
 
 }  // namespace

@@ -1,8 +1,11 @@
 #include "common/host_list.h"
 
+#include <absl/strings/str_format.h>
+
 #include <random>
 #include <set>
 
+#include "common/host_set.h"
 #include "tests/support/support.h"
 
 namespace vitals {
@@ -41,6 +44,27 @@ TEST(HostListTest, AnySetSurvivesCompression) {
     const std::string list = CompressHostList({names.begin(), names.end()});
     EXPECT_THAT(*ExpandHostList(list), testing::UnorderedElementsAreArray(names)) << list;
   }
+}
+
+TEST(HostSetTest, ContainsExactlyWhatItExpandsTo) {
+  for (const char* list : {"n[8-11,007,05-06]", "n[1-12][0-1]", "n1,n[0-2]0[1-2]", "[1-10]n"}) {
+    const HostSet set = HostSet::Parse(list).value();
+    const std::vector<std::string> names = set.Names();
+    EXPECT_EQ(set.size(), names.size());
+    for (int number = 0; number < 300; ++number) {
+      for (const int width : {1, 2, 3}) {
+        const std::string digits = absl::StrFormat("%0*d", width, number);
+        for (const std::string& name : {"n" + digits, digits + "n"}) {
+          EXPECT_EQ(set.Contains(name), std::ranges::contains(names, name)) << list << " " << name;
+        }
+      }
+    }
+  }
+}
+
+TEST(HostSetTest, LongestNameDecidesWhetherAllAreValid) {
+  EXPECT_OK(HostSet::Parse(std::string(250, 'n') + "[1-999]"));
+  EXPECT_FALSE(HostSet::Parse(std::string(250, 'n') + "[1-1000]").ok());
 }
 
 }  // namespace
