@@ -13,6 +13,9 @@
 namespace vitals {
 namespace {
 
+// A longer cell sticks out. Otherwise one such cell would be paid for in every row.
+constexpr size_t kWidestColumn = 120;
+
 size_t ShownWidth(const std::string& text) {
   return utf8::unchecked::distance(text.begin(), text.end());
 }
@@ -47,7 +50,7 @@ std::string Table::Render(bool colour, int indent) const {
   for (const auto& row : rows_) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t i = 0; i + 1 < row.size(); ++i)
-      widths[i] = std::max(widths[i], ShownWidth(row[i].text));
+      widths[i] = std::max(widths[i], std::min(ShownWidth(row[i].text), kWidestColumn));
   }
   std::string text;
   for (const auto& row : rows_) {
@@ -55,7 +58,7 @@ std::string Table::Render(bool colour, int indent) const {
     for (size_t i = 0; i < row.size(); ++i) {
       line += Paint(row[i].text, row[i].colour, colour);
       if (i + 1 < row.size() && widths[i] > 0)
-        line.append(widths[i] - ShownWidth(row[i].text) + 2, ' ');
+        line.append(widths[i] - std::min(ShownWidth(row[i].text), widths[i]) + 2, ' ');
     }
     absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(line), "\n");
   }

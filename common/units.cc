@@ -11,6 +11,7 @@
 #include <ctime>
 
 #include "common/text.h"
+#include "common/time_range.h"
 
 namespace vitals {
 namespace {
@@ -88,9 +89,11 @@ std::string FormatUtc(absl::Time time) {
 }
 
 absl::StatusOr<absl::Time> ParseTimeOrAge(absl::string_view text, absl::Time now) {
-  if (const auto age = ParseDuration(text); age.ok()) return now - *age;
+  if (const auto age = ParseDuration(text); age.ok()) {
+    return std::max(now - *age, absl::UnixEpoch());
+  }
   absl::Time time;
-  if (absl::ParseTime(absl::RFC3339_full, text, &time, nullptr)) return time;
+  if (absl::ParseTime(absl::RFC3339_full, text, &time, nullptr) && InTimeRange(time)) return time;
   return absl::InvalidArgumentError(
       absl::StrCat("'", Excerpt(text),
                    "' is neither a duration such as 2h nor a time such as 2027-01-04T18:00:00Z"));

@@ -14,6 +14,7 @@
 #include "checks/gpu/smi_gpu.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "common/time_range.h"
 
 namespace vitals {
 namespace {
@@ -94,7 +95,7 @@ void ReadRoot(pugi::xml_node root, v1::Report* report) {
   }
   if (absl::Time time; absl::ParseTime("%a %b %e %H:%M:%S %Y", root.child_value("timestamp"),
                                        absl::LocalTimeZone(), &time, nullptr) &&
-                       time > absl::UnixEpoch()) {
+                       InTimeRange(time)) {
     report->set_time_unix_us(absl::ToUnixMicros(time));
   }
   for (const pugi::xml_node child : root.children()) {

@@ -11,6 +11,8 @@
 
 #include <string>
 
+#include "common/time_range.h"
+
 namespace vitals {
 namespace {
 
@@ -213,13 +215,13 @@ std::optional<absl::Time> ParseLogTime(absl::string_view time, absl::Time now) {
   absl::Time parsed;
   for (const char* format : {"%Y-%m-%dT%H:%M:%E*S%Ez", "%Y-%m-%dT%H:%M:%E*S", "%Y-%m-%d %H:%M:%S",
                              "%b %d %H:%M:%S %Y"}) {
-    if (absl::ParseTime(format, text, &parsed, nullptr)) return parsed;
+    if (absl::ParseTime(format, text, &parsed, nullptr) && InTimeRange(parsed)) return parsed;
   }
   const absl::Time latest = now + absl::Hours(24);  // The writer's zone may be ahead.
   const int64_t this_year = absl::ToCivilYear(latest, absl::UTCTimeZone()).year();
   for (int64_t year = this_year; year >= this_year - 4; --year) {
     if (absl::ParseTime("%Y %b %d %H:%M:%E*S", absl::StrCat(year, " ", text), &parsed, nullptr) &&
-        parsed <= latest) {
+        parsed <= latest && InTimeRange(parsed)) {
       return parsed;
     }
   }

@@ -13,6 +13,8 @@ namespace {
 
 using Meaning = Sighting::Meaning;
 
+constexpr size_t kMaxKernelMessageBytes = 1024;  // The kernel cuts a longer one.
+
 struct LogPattern {
   absl::string_view start;   // These two spare most lines the expression, and most runs its
   absl::string_view needle;  // compilation.
@@ -176,11 +178,18 @@ std::optional<Sighting> Recognize(absl::string_view message) {
   if (std::optional<Sighting> xid = RecognizeXid(message)) return xid;
   if (std::optional<Sighting> sxid = RecognizeSxid(message)) return sxid;
   if (StartsWithProcess(message)) return std::nullopt;
+  // Where newlines were lost, each message in the line must not cost a search of all the rest.
+  const char* const end = message.end();
+  message = message.substr(0, kMaxKernelMessageBytes);
   for (const LogPattern& pattern : kLogPatterns) {
     if (!absl::StartsWith(message, pattern.start) || !absl::StrContains(message, pattern.needle)) {
       continue;
     }
-    if (std::optional<Sighting> sighting = MatchPattern(pattern, message)) return sighting;
+    std::optional<Sighting> sighting = MatchPattern(pattern, message);
+    if (!sighting) continue;
+    absl::string_view& rest = sighting->rest;
+    if (!rest.empty()) rest = absl::string_view(rest.data(), end - rest.data());
+    return sighting;
   }
   return std::nullopt;
 }

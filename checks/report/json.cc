@@ -45,6 +45,9 @@ void AppendString(absl::string_view text, std::string* out) {
       absl::StrAppendFormat(out, "\\u%04x", byte);
     } else if (byte == 0xc2 && static_cast<unsigned char>(text[i + 1]) < 0xa0) {  // A C1 control.
       absl::StrAppendFormat(out, "\\u%04x", static_cast<unsigned char>(text[++i]));
+    } else if (byte == 0xe2) {  // Some of these break or reorder a line.
+      out->append(Printable(text.substr(i, 3)));
+      i += 2;
     } else {
       out->push_back(text[i]);
     }

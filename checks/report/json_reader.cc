@@ -8,11 +8,16 @@
 #include "checks/report/setter.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "common/time_range.h"
 
 namespace vitals {
 namespace {
 
 using Json = nlohmann::json;
+
+// The rules compare each device with the others, and "{}" becomes a record of many times its size.
+constexpr size_t kMaxListedDevices = 1024;
+constexpr absl::string_view kDeviceLists[] = {"gpus", "bus_gpus", "ports", "links"};
 
 // An error's message is built from the inside out: ": want a number", then ".value", then "[2]".
 absl::Status Within(absl::string_view step, const absl::Status& status) {
@@ -26,7 +31,7 @@ absl::Status ReadScalar(const Json& json, const Field& field, const FieldSetter&
     absl::Time time;
     if (json.is_string() &&
         absl::ParseTime(absl::RFC3339_full, json.get<std::string>(), &time, nullptr) &&
-        time >= absl::UnixEpoch() && time < absl::FromUnixSeconds(253402300800)) {
+        InTimeRange(time)) {
       return setter.SetNumber(absl::ToUnixMicros(time));
     }
     return absl::InvalidArgumentError("want a time such as \"2027-01-04T18:00:00Z\"");
@@ -52,6 +57,9 @@ absl::Status ReadField(const Json& json, const Field& field, Message* message) {
   if (!field.is_repeated()) return ReadValue(json, field, message);
   if (field.is_map() ? !json.is_object() : !json.is_array()) {
     return absl::InvalidArgumentError(field.is_map() ? ": want an object" : ": want an array");
+  }
+  if (json.size() > kMaxListedDevices && std::ranges::contains(kDeviceLists, field.name())) {
+    return absl::InvalidArgumentError(absl::StrCat(": more than ", kMaxListedDevices));
   }
   for (const auto& item : json.items()) {
     const absl::Status status =

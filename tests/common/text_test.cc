@@ -17,6 +17,14 @@ TEST(TextTest, TerminalEscapesStayText) {
   EXPECT_EQ(table.Render(/*colour=*/false), "é\\x1b   x\nlonger  y\n");
 }
 
+TEST(TextTest, OneLongCellDoesNotWidenEveryRow) {
+  Table table;
+  table.AddRow({std::string(5000, 'a'), "x"});
+  table.AddRow({"b", "y"});
+  EXPECT_EQ(table.Render(/*colour=*/false),
+            std::string(5000, 'a') + "  x\nb" + std::string(121, ' ') + "y\n");
+}
+
 TEST(TextTest, AnyBytesFitInAProtoString) {
   std::mt19937 random(2);
   for (int round = 0; round < 2000; ++round) {
@@ -58,7 +66,10 @@ TEST(UnitsTest, ReadsATimeOrAnAge) {
   const absl::Time now = absl::FromUnixSeconds(10000);
   EXPECT_EQ(*ParseTimeOrAge("1h", now), absl::FromUnixSeconds(6400));
   EXPECT_EQ(FormatUtc(*ParseTimeOrAge("2027-01-04T19:00:00+01:00", now)), "2027-01-04T18:00:00Z");
-  EXPECT_FALSE(ParseTimeOrAge("yesterday", now).ok());
+  EXPECT_EQ(*ParseTimeOrAge("36500d", now), absl::UnixEpoch());
+  for (const char* bad : {"yesterday", "infinite-future", "999999999-01-04T19:00:00Z"}) {
+    EXPECT_FALSE(ParseTimeOrAge(bad, now).ok()) << bad;
+  }
 }
 
 }  // namespace

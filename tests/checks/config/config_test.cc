@@ -95,5 +95,42 @@ TEST(ConfigTest, DamagedFileIsReadOrRefusedByName) {
   }
 }
 
+TEST(ConfigTest, DeepKeysWithinDeepBracketsAreRefused) {
+  std::string key;
+  for (int i = 0; i < 3000; ++i) key += "a. 'b'.\"c\".";
+  std::string text;
+  for (int i = 0; i < 100; ++i) text += key + "a = [\n{";
+  for (int i = 0; i < 100; ++i) text += "}]";
+  EXPECT_THAT(ErrorOf(text), HasSubstr("a.toml:1: a dotted name has too many parts"));
+}
+
+TEST(ConfigTest, ManyFullHostNamesFitOnALine) {
+  std::string nodes;
+  for (int i = 0; i < 6000; ++i) nodes += "n" + std::to_string(i) + ".example.org,";
+  EXPECT_EQ(ErrorOf("[[override]]\nnodes = '" + nodes + "'"), "");
+}
+
+TEST(ConfigTest, StrayCharactersAreNamedByLine) {
+  for (const char* line : {"é = 1", "node = 8×", "[。]", "[=", "node = \"a\" \ufe0f"}) {
+    EXPECT_THAT(ErrorOf(std::string("\n") + line), HasSubstr("a.toml:2:")) << line;
+  }
+}
+
+TEST(ConfigTest, HostListsAreNotExpanded) {
+  std::string text;
+  for (int i = 0; i < 500; ++i) {
+    text += "[[override]]\nnodes = 'r" + std::to_string(i) + "n[1-1000000]'\nexpect.gpus = 4\n";
+  }
+  const NodeConfigs configs(ParseConfig(text, "").value());
+  EXPECT_EQ(configs.For("r499n1000000").expect().gpus(), 4U);
+  EXPECT_FALSE(configs.For("r499n1000001").expect().has_gpus());
+}
+
+TEST(ConfigTest, SitesOwnNameIsNotTakenForABuiltInOne) {
+  const auto config =
+      ParseConfig("checks.disabled = 'GPU'\nsite = {name = 'GPU', command = 'a'}", "");
+  EXPECT_THAT(config.value().checks().disabled(), testing::ElementsAre("GPU"));
+}
+
 }  // namespace
 }  // namespace vitals

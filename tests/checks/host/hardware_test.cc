@@ -197,5 +197,11 @@ TEST(HostConfigTest, MistakesAreNamed) {
   }
 }
 
+TEST(HardwareTest, ImpossibleAmountOfMemoryIsNoReading) {
+  HostTree tree;
+  tree.root.Write("proc/meminfo", "MemTotal: 18446744073709551615 kB\n");
+  EXPECT_FALSE(tree.Read().host().has_memory_total_bytes());
+}
+
 }  // namespace
 }  // namespace vitals

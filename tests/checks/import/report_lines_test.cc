@@ -56,5 +56,13 @@ TEST(ReportLinesTest, ExportedReportComesBackWithTheSameFindings) {
   }
 }
 
+TEST(ReportLinesTest, TooManyDevicesAreRefused) {
+  std::string gpus = "{}";
+  for (int i = 1; i < 1024; ++i) gpus += ",{}";
+  EXPECT_OK(Imported(R"({"node":"a","gpus":[)" + gpus + "]}").status);
+  EXPECT_THAT(Imported(R"({"node":"a","gpus":[{},)" + gpus + "]}").status.message(),
+              HasSubstr("line 1: gpus: more than 1024"));
+}
+
 }  // namespace
 }  // namespace vitals

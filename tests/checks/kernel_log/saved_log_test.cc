@@ -137,5 +137,18 @@ TEST(SavedLogTest, IgnoredGpuStandsForNothing) {
   EXPECT_THAT(node.After({XidLine(79)}), testing::IsEmpty());
 }
 
+TEST(SavedLogTest, TimeThatCannotBeStoredIsNoTime) {
+  for (const char* time : {"0027-01-04T18:00:00Z", "Jan  4 18:00:00 0000", "infinite-future"}) {
+    EXPECT_EQ(ParseLogTime(time, absl::FromUnixSeconds(1800000000)), std::nullopt) << time;
+  }
+}
+
+TEST(SavedLogTest, FaultAtTheEndOfALineOfManyMessagesIsFound) {
+  std::string line = "[1.000000] ";
+  for (int i = 0; i < 300; ++i) line += "EDAC MC0: 1 CE error on A1 (row:0) ";
+  EXPECT_THAT(Imported(line + "EDAC MC0: 1 UE error on A2 (row:0)"),
+              ElementsAre(testing::HasSubstr("unhealthy memory-error-uncorrected A2")));
+}
+
 }  // namespace
 }  // namespace vitals

@@ -44,5 +44,9 @@ TEST(JsonTest, DeepNestingIsAnErrorAndNoCrash) {
   EXPECT_FALSE(FromJson(R"({"gpus":)" + deep + "}", &report).ok());
 }
 
+TEST(JsonTest, CharactersThatReorderALineAreEscaped) {
+  EXPECT_EQ(JsonString("a\u202e\u2028\u20ac"), "\"a\\u202e\\u2028\u20ac\"");
+}
+
 }  // namespace
 }  // namespace vitals
