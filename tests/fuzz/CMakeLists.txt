@@ -1,0 +1,30 @@
+# Each .cc file here is a libFuzzer program.
+file(GLOB programs CONFIGURE_DEPENDS *.cc)
+add_library(vitals_fuzz_support OBJECT EXCLUDE_FROM_ALL)
+vitals_sources(vitals_fuzz_support support)
+target_link_libraries(vitals_fuzz_support PUBLIC vitals_checks)
+add_custom_target(fuzzers)
+
+set(text_links vitals_rpc)
+set(ingest_links vitals_collector vitals_view)
+foreach(program IN LISTS programs)
+  cmake_path(GET program STEM name)
+  if(VITALS_FUZZ)
+    add_executable(fuzz-${name} ${program})
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    # So that the linter sees it.
+    add_library(fuzz-${name} OBJECT EXCLUDE_FROM_ALL ${program})
+  endif()
+  target_link_libraries(fuzz-${name} PRIVATE vitals_fuzz_support ${${name}_links})
+  target_compile_definitions(fuzz-${name} PRIVATE VITALS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  add_dependencies(fuzzers fuzz-${name})
+endforeach()
+
+# Only the product's own code is instrumented, which halves the build and speeds the runs.
+if(VITALS_FUZZ)
+  foreach(target vitals_proto vitals_services)
+    target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  endforeach()
+  target_compile_options(vitals_fuzz_support PRIVATE -fno-sanitize=fuzzer-no-link)
+endif()
