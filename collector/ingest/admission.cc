@@ -12,6 +12,7 @@
 #include "common/host_list.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "common/time_range.h"
 #include "common/units.h"
 
 namespace vitals {
@@ -126,6 +127,9 @@ absl::StatusOr<v1::Report> AcceptableHead(const v1::PackedReport& packed, const 
   }
   ASSIGN_OR_RETURN(*parsed_bytes, BytesOnceParsed(packed.head(), *v1::Report::descriptor()));
   ASSIGN_OR_RETURN(v1::Report head, decoder.dictionary.UnpackHead(packed));
+  if (!InTimeRange(absl::FromUnixMicros(head.time_unix_us()))) {
+    return absl::InvalidArgumentError("its time is not from 1970 to 9999");
+  }
   RETURN_IF_ERROR(CheckReportLimits(head));
   for (const v1::Finding& finding : head.findings()) {
     if (finding.verdict() < v1::HEALTHY || finding.verdict() > v1::UNHEALTHY) {

@@ -30,6 +30,15 @@ TEST(AdmissionTest, ReportThatCanNeverBeAcceptedDoesNotBlockTheRest) {
   EXPECT_THAT(rig.Ids(), ElementsAre("spool-1", "spool-7"));
 }
 
+TEST(AdmissionTest, TimeThatNoQueryWouldReachIsRefused) {
+  Rig rig;
+  const v1::Upstream message = rig.spool.Pack(
+      {With(GpuRun("n1", "F"), "time_unix_us: 9223372036854775807"), GpuRun("n1", "p")});
+  EXPECT_THAT(RefusalsOf(rig.Deliver(message)),
+              ElementsAre("1: its time is not from 1970 to 9999"));
+  EXPECT_THAT(rig.Ids(), ElementsAre("spool-2"));
+}
+
 TEST(AdmissionTest, AnotherNodesReportIsRefusedEvenWithAStoredDictionary) {
   Rig rig;
   rig.Send({GpuRun("n2", "p")});

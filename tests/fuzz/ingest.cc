@@ -15,6 +15,7 @@
 #include "collector/view/csv.h"
 #include "collector/view/drains.h"
 #include "collector/view/events.h"
+#include "collector/view/kusto_row.h"
 #include "collector/view/nodes.h"
 #include "common/files.h"
 #include "common/status.h"
@@ -82,6 +83,7 @@ class FuzzedCollector {
       Require(report.node() != "n2", "another node's report was stored");
       RequireJson(ToJson(report));
       RequireSafeText(ReportCsv(report));
+      RequireSafeText(KustoRow(report));
       answered.insert(report.id());
       return absl::OkStatus();
     }));
