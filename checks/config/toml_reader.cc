@@ -5,6 +5,8 @@
 #include <absl/strings/str_split.h>
 #include <re2/re2.h>
 
+#include <set>
+
 #define TOML_HEADER_ONLY 1
 #define TOML_ENABLE_FORMATTERS 0
 // Some of its assertions fire on a plain mistake, such as "[=", just before it is reported.
@@ -94,10 +96,14 @@ class TomlReader {
                        Message* message) {
     const FieldSetter entries(message, field);
     if (!node.is_table()) return Explain(node, path, entries.Mismatch());
+    std::set<std::string> keys;  // As respelt.
     for (const auto& [key, value] : *node.as_table()) {
       std::string text(key.str());
       const std::string here = absl::StrCat(path, ".", text);
       if (check_) RETURN_IF_ERROR(Explain(value, here, check_(field, &text)));
+      if (!keys.insert(text).second) {
+        return At(key.source(), absl::StrCat("'", Excerpt(here), "' is set twice"));
+      }
       Message* entry = entries.Child();
       RETURN_IF_ERROR(FieldSetter(entry, *field.message_type()->map_key()).SetText(text));
       RETURN_IF_ERROR(ReadValue(value, *field.message_type()->map_value(), field, here, entry));

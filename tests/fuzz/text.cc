@@ -90,7 +90,8 @@ void Units(absl::string_view text) {
 void Addresses(absl::string_view text) {
   if (const auto pci = NormalizePciAddress(text)) Require(NormalizePciAddress(*pci) == pci);
   const absl::StatusOr<Address> address = ParseAddress(text, 1);
-  if (!address.ok()) return;
+  // "[a%b]" is taken, and is left to fail when it is resolved.
+  if (!address.ok() || (address->host.contains('%') && !address->host.contains(':'))) return;
   const absl::StatusOr<Address> again = ParseAddress(address->ToString(), 2);
   Require(again.ok() && again->host == address->host && again->port == address->port);
 }

@@ -68,6 +68,8 @@ TEST(ConfigTest, MistakesNameTheirLine) {
   EXPECT_THAT(ErrorOf("[verdicts]\ngpu-lots = 'degraded'"), HasSubstr("no such finding code"));
   EXPECT_THAT(ErrorOf("[checks]\ndisabled = ['gpus']"), HasSubstr("'gpus' is no check"));
   EXPECT_THAT(ErrorOf("[[override]]\nexpect.gpus = 1"), HasSubstr("'nodes' or 'pattern'"));
+  EXPECT_THAT(ErrorOf("[minimum]\nGPU_BW_HTD = 48\ngpu_bw_htd = 1"),
+              HasSubstr("a.toml:3: 'minimum.gpu_bw_htd' is set twice"));
   EXPECT_THAT(ErrorOf("[expect"), HasSubstr("a.toml:1:"));
 }
 
