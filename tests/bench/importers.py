@@ -125,7 +125,7 @@ def run(agent: pathlib.Path, shape: Shape, size: int, work: pathlib.Path) -> tup
 
 def main() -> int:
     parser = rig.parser(__doc__)
-    parser.add_argument("words", nargs="*", help="run only the shapes with one of these in its name")
+    parser.add_argument("words", nargs="*", help="run only the shapes with one of these words")
     arguments = parser.parse_args()
     agent = arguments.build / "bin/vitals-agent"
     print("CPU time and peak memory of one run: 1 KB; large; ten times as large")
