@@ -1,6 +1,7 @@
 #include "agent/uplink/link.h"
 
 #include <absl/strings/str_cat.h>
+#include <absl/time/clock.h>
 
 #include <algorithm>
 #include <utility>
@@ -64,6 +65,7 @@ absl::Status Link::Open(const std::string& address, const std::string& credentia
   Close();
   // Read afresh each time, so that renewed credentials need no restart.
   ASSIGN_OR_RETURN(std::string file, ReadCredentialsFile(credentials_path));
+  credentials_path_ = credentials_path;
   if (!credentials_ || file != credentials_file_) {
     ASSIGN_OR_RETURN(credentials_, ParseCredentials(credentials_path, file));
     credentials_file_ = std::move(file);
@@ -119,8 +121,17 @@ v1::Downstream Link::TakeIncoming() {
   return message;
 }
 
+// A daemon's stream may be months old. Loading the file warns, unless it has been renewed since.
+void Link::MindExpiry() {
+  if (absl::Now() < credentials_->expiry - kExpiryWarning || BootClock() < next_expiry_look_)
+    return;
+  next_expiry_look_ = BootClock() + absl::Hours(1);
+  LoadCredentials(credentials_path_).IgnoreError();
+}
+
 absl::StatusOr<v1::Downstream> Link::Exchange(const v1::Upstream& message,
                                               absl::Duration patience) {
+  MindExpiry();
   const absl::Duration until = BootClock() + patience;
   RETURN_IF_ERROR(Await(kStarted, until));
   if (!std::exchange(stream_->reading, true)) stream_->call->Read(&stream_->incoming, Begin(kRead));

@@ -62,9 +62,12 @@ class Link {
   absl::Status Await(Event event, absl::Duration until);
   v1::Downstream TakeIncoming();
   absl::Status Failure();
+  void MindExpiry();
 
   grpc::CompletionQueue queue_;
   std::optional<Stream> stream_;
+  std::string credentials_path_;
+  absl::Duration next_expiry_look_;
   std::string credentials_file_;
   std::optional<Credentials> credentials_;               // What that text holds.
   absl::Duration answered_ = -absl::InfiniteDuration();  // When they last got an answer.

@@ -7,6 +7,7 @@
 #include "checks/report/standing.h"
 #include "collector/analysis/causes.h"
 #include "collector/analysis/times.h"
+#include "common/text.h"
 
 namespace vitals {
 namespace {
@@ -19,6 +20,7 @@ constexpr int kMostDrainsKept = 500;
 constexpr int kMostFailuresKept = 16;
 constexpr int kMostOfOneEpisode = 100;  // Drains, and failed jobs.
 constexpr size_t kMostFindingBytes = 8192;
+constexpr size_t kEvidenceLineOverheadBytes = 3;
 constexpr int64_t kNoteLifeUs = 30 * kDayUs;
 constexpr int64_t kDegradedLifeUs = 400 * kDayUs;
 constexpr int64_t kUnhealthyLifeUs = 5 * 365 * kDayUs;
@@ -47,16 +49,25 @@ bool BelongsTo(const SeenFinding& sighting, const v1::Episode& episode) {
 }
 
 void Keep(const v1::Finding& finding, v1::Episode* episode) {
-  v1::Finding& kept = *episode->mutable_finding() = finding;
+  v1::Finding kept = finding;
+  kept.DiscardUnknownFields();
   kept.clear_carried();
   kept.clear_yardsticks();
   kept.clear_boot_id();
+  kept.clear_evidence();
   if (finding.verdict() == v1::HEALTHY) kept.clear_action();
-  // A note's message quotes its first line.
-  if (finding.verdict() == v1::HEALTHY) kept.clear_evidence();
-  while (kept.ByteSizeLong() > kMostFindingBytes && !kept.evidence().empty()) {
-    kept.mutable_evidence()->RemoveLast();
+  for (std::string* text : {kept.mutable_message(), kept.mutable_action(), kept.mutable_device(),
+                            kept.mutable_device_key(), kept.mutable_uuid(), kept.mutable_job()}) {
+    if (text->size() > kMostFindingBytes) *text = Excerpt(*text);
   }
+  size_t bytes = kept.ByteSizeLong();
+  for (const std::string& line : finding.evidence()) {
+    bytes += line.size() + kEvidenceLineOverheadBytes;
+    // A note's message quotes its first line.
+    if (finding.verdict() == v1::HEALTHY || bytes > kMostFindingBytes) break;
+    kept.add_evidence(line);
+  }
+  *episode->mutable_finding() = v1::Finding(kept);  // What is only cleared keeps its memory.
 }
 
 void Extend(const SeenFinding& sighting, v1::Episode* episode) {

@@ -15,6 +15,8 @@ namespace vitals {
 namespace {
 
 constexpr int kMostStretches = 32;
+constexpr size_t kNewGpusBeforeTidying = 1024;
+constexpr size_t kMostGpuRecordBytes = size_t{64} << 10;
 constexpr int64_t kLongestPauseUs = 10 * kMinuteUs;  // Shorter than a job's window.
 constexpr int kMostFindingsRead = 128;               // Of one report, worst first.
 
@@ -187,7 +189,8 @@ void AnalysisIndex::TieToGpu(absl::Span<const v1::Report> reports, v1::Episode* 
   v1::GpuHistory& history = gpus_[finding.uuid()];
   const int64_t time = std::min(episode->first_unix_us(), episode->arrival_unix_us());
   if (finding.imported() && time < history.seen_unix_us()) return;
-  if (!record.uuid().empty() && (record.error().empty() || !history.has_gpu())) {
+  if (!record.uuid().empty() && (record.error().empty() || !history.has_gpu()) &&
+      record.SpaceUsedLong() <= kMostGpuRecordBytes) {
     *history.mutable_gpu() = std::move(record);
   }
   history.mutable_gpu()->set_uuid(finding.uuid());
@@ -253,7 +256,10 @@ void AnalysisIndex::AddReport(const LogEntry& entry, const Layout& layout, const
   if (!layout.hardware.empty() && layout.hardware != node.hardware()) {
     node.set_hardware(layout.hardware);
   }
-  if (std::abs(entry.arrival_unix_us - tidied_unix_us_) > kDayUs) Tidy(entry.arrival_unix_us);
+  if (std::abs(entry.arrival_unix_us - tidied_unix_us_) > kDayUs ||
+      gpus_.size() > 2 * tidied_gpus_ + kNewGpusBeforeTidying) {
+    Tidy(entry.arrival_unix_us);
+  }
 }
 
 void AnalysisIndex::AddEvent(const v1::Event& event) {
@@ -279,6 +285,12 @@ void AnalysisIndex::Tidy(int64_t now_unix_us) {
     for (const v1::Episode& episode : node.faults()) faulty.insert(episode.finding().uuid());
   }
   absl::erase_if(gpus_, [&](const auto& gpu) { return !faulty.contains(gpu.first); });
+  tidied_gpus_ = gpus_.size();
+  for (auto& [name, node] : nodes_) {
+    auto& known = *node.mutable_known_gpus();
+    const auto gone = [&](const std::string& uuid) { return !gpus_.contains(uuid); };
+    known.erase(std::remove_if(known.begin(), known.end(), gone), known.end());
+  }
   absl::erase_if(nodes_, [](const auto& named) {
     const v1::NodeHistory& node = named.second;
     return node.faults().empty() && node.forgotten_unix_us() != 0 &&

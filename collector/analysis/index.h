@@ -57,6 +57,7 @@ class AnalysisIndex {
   const ReportAt report_at_;
   int64_t position_ = 0;
   int64_t tidied_unix_us_ = 0;
+  size_t tidied_gpus_ = 0;
   int64_t changes_ = 0;
   absl::node_hash_map<std::string, v1::NodeHistory> nodes_;
   absl::node_hash_map<std::string, v1::GpuHistory> gpus_;

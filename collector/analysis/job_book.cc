@@ -13,6 +13,8 @@ namespace {
 
 constexpr size_t kLongestJobId = 256;
 constexpr int kMostUnmarkedPhases = 4096;
+constexpr size_t kLongestPhaseName = 1024;
+constexpr int kMostGpusOfJob = 256;
 // A node that has more jobs at once has small ones, which have no other node to compare it with.
 constexpr size_t kMostJobsWithPulses = 8;
 
@@ -30,7 +32,7 @@ void JobBook::Restore(v1::Stay stay) {
   const bool running = kept.running();
   kept.clear_running();
   SetRunning(running, &kept);
-  ++stays_;
+  stays_ += 1 + kept.unmarked_phases_size();
 }
 
 v1::Stay* JobBook::Latest(absl::string_view job, absl::string_view node) const {
@@ -92,7 +94,9 @@ void JobBook::NoteRecord(const v1::Job& job, const Skimmed& report, v1::NodeHist
   stay->set_position(report.entry.position);
   stay->set_live(stay->live() || report.layout.live());
   if (start != 0) stay->set_start_unix_us(start);
-  if (!job.gpu_minors().empty()) *stay->mutable_gpu_minors() = job.gpu_minors();
+  if (!job.gpu_minors().empty() && job.gpu_minors_size() <= kMostGpusOfJob) {
+    *stay->mutable_gpu_minors() = job.gpu_minors();
+  }
   if (stay->end_unix_us() != 0) return;
   if (job.end_unix_us() == 0) return SetRunning(stay->live(), stay);
   stay->set_failed(job.failed());
@@ -121,7 +125,9 @@ v1::Stay* JobBook::NoteName(const Skimmed& report) {
 
 void JobBook::NotePhases(const Skimmed& report, v1::Stay* stay) {
   auto& unmarked = *stay->mutable_unmarked_phases();
+  stays_ -= unmarked.size();
   for (const v1::Phase& phase : report.head.phases()) {
+    if (phase.name().size() > kLongestPhaseName) continue;
     const auto same = [&](const v1::Phase& other) {
       return other.start_unix_us() == phase.start_unix_us() && other.name() == phase.name();
     };
@@ -130,9 +136,12 @@ void JobBook::NotePhases(const Skimmed& report, v1::Stay* stay) {
     } else if (stay->end_unix_us() == 0 && std::ranges::none_of(unmarked, same)) {
       if (v1::Phase* open = OpenPhase(stay)) open->set_end_unix_us(phase.start_unix_us());
       if (unmarked.size() >= kMostUnmarkedPhases) unmarked.DeleteSubrange(0, 1);
-      *unmarked.Add() = phase;
+      v1::Phase& added = *unmarked.Add();
+      added.set_name(phase.name());
+      added.set_start_unix_us(phase.start_unix_us());
     }
   }
+  stays_ += unmarked.size();
   if (report.layout.live() && stay->start_unix_us() == 0) {
     SetRunning(OpenPhase(stay) != nullptr, stay);
   }
@@ -186,8 +195,8 @@ void JobBook::DropOldest() {
     for (const auto& stay : dropped.mapped()) {
       SetRunning(false, stay.get());
       latest_.erase({stay->job(), stay->node()});
+      stays_ -= 1 + stay->unmarked_phases_size();
     }
-    stays_ -= dropped.mapped().size();
   }
 }
 

@@ -26,7 +26,7 @@ class JobBook {
  public:
   using Stays = std::vector<std::unique_ptr<v1::Stay>>;
 
-  // Past this the jobs that ended first are dropped.
+  // Past this the jobs that ended first are dropped. Each unmarked phase counts as a stay too.
   static constexpr size_t kMostStays = 250'000;
 
   void Restore(v1::Stay stay);

@@ -16,22 +16,28 @@ using Voices = v1::NodeState::Voices;
 // An old boot's reports may come late, once, from a disk that was out of use.
 constexpr uint32_t kReturnsWhenShared = 3;
 constexpr uint32_t kReportsAloneToEnd = 10;
+// One of the two may report far less often, as from cron beside a daemon.
+constexpr uint32_t kReportsAloneToForget = 1000;
 constexpr int kVoicesKept = 8;
 
 void Hear(absl::string_view id, Voices* voices) {
   if (id.empty()) return;
   auto& ids = *voices->mutable_ids();
+  const bool shared = voices->returns() >= kReturnsWhenShared;
   if (!ids.empty() && *ids.rbegin() == id) {
     if (voices->returns() > 0) voices->set_alone(voices->alone() + 1);
-    if (voices->alone() >= kReportsAloneToEnd) voices->clear_returns();
+    if (voices->alone() >= (shared ? kReportsAloneToEnd : kReportsAloneToForget))
+      voices->clear_returns();
     return;
   }
   voices->clear_alone();
   if (const auto known = absl::c_find(ids, id); known != ids.end()) {
     voices->set_returns(std::min(voices->returns() + 1, kReturnsWhenShared));
     ids.erase(known);
-  } else if (ids.size() == kVoicesKept) {
-    ids.erase(ids.begin());
+  } else {
+    if (!shared)
+      voices->clear_returns();  // The late reports of one boot after another do not add up.
+    if (ids.size() == kVoicesKept) ids.erase(ids.begin());
   }
   ids.Add(std::string(id));
 }

@@ -1,12 +1,14 @@
 #include "collector/ingest/admission.h"
 
 #include <absl/algorithm/container.h>
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
 #include <iterator>
 #include <limits>
+#include <utility>
 
 #include "collector/ingest/limits.h"
 #include "common/host_list.h"
@@ -22,6 +24,8 @@ constexpr size_t kMaxSpoolIdLength = 64;
 // What an entry costs besides its bytes, so that small ones count too.
 constexpr size_t kEntryOverheadBytes = 100;
 constexpr size_t kMaxRefusedDictionaries = 1024;
+// Of a message, in memory. To refuse the rest would block the spool, which sends the same again.
+constexpr size_t kBytesPerPart = size_t{32} << 20;
 
 absl::Status CheckProtocol(const v1::Upstream& message) {
   if (message.reports_size() > kMaxItemsPerMessage ||
@@ -56,13 +60,6 @@ absl::StatusOr<size_t> BytesOnceParsed(absl::string_view serialized,
 // What a message costs each node. What was refused is charged to no node.
 using Costs = absl::flat_hash_map<std::string, size_t>;
 
-absl::Status Hold(size_t bytes, Batch* batch) {
-  batch->bytes += bytes;
-  if (batch->bytes <= kMaxParsedMessageBytes) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("the message's reports would take over ", FormatSize(kMaxParsedMessageBytes)));
-}
-
 absl::StatusOr<std::shared_ptr<const Decoder>> ReadOffered(std::string serialized,
                                                            const Sender& sender) {
   RETURN_IF_ERROR(BytesOnceParsed(serialized, *v1::Dictionary::descriptor()).status());
@@ -77,24 +74,26 @@ absl::StatusOr<std::shared_ptr<const Decoder>> ReadOffered(std::string serialize
   return std::make_shared<const Decoder>(std::move(dictionary), base);
 }
 
-absl::Status AdmitDictionaries(v1::Upstream* message, Sender* sender, DictionaryCache* cache,
-                               Batch* batch, Costs* costs) {
+void AdmitDictionaries(v1::Upstream* message, Sender* sender, DictionaryCache* cache, Batch* batch,
+                       Costs* costs) {
   auto& refused = sender->refused_dictionaries;
   if (refused.size() > kMaxRefusedDictionaries) refused.clear();
-  for (std::string& serialized : *message->mutable_dictionaries()) {
+  int taken = 0;
+  while (taken < message->dictionaries_size() && batch->bytes < kBytesPerPart) {
+    std::string& serialized = *message->mutable_dictionaries(taken++);
     const std::string id = Digest(serialized);
     if (cache->Peek(id) != nullptr) continue;
     const size_t bytes = serialized.size();
     auto decoder = ReadOffered(std::move(serialized), *sender);
     (*costs)[decoder.ok() ? (*decoder)->outline.frame.node() : ""] += bytes + kEntryOverheadBytes;
     if (decoder.ok()) {
-      RETURN_IF_ERROR(Hold((*decoder)->bytes, batch));
+      batch->bytes += (*decoder)->bytes;
       batch->dictionaries[id] = *std::move(decoder);
     } else {
       refused[id] = Excerpt(decoder.status().message(), 400);
     }
   }
-  return absl::OkStatus();
+  message->mutable_dictionaries()->DeleteSubrange(0, taken);
 }
 
 // NotFound, with the reason, if the dictionary was refused or never sent.
@@ -140,6 +139,17 @@ absl::StatusOr<v1::Report> AcceptableHead(const v1::PackedReport& packed, const 
   return head;
 }
 
+// A message is charged whole with its first part, so that a node which has anything left can always
+// get one through.
+absl::Status Charge(Costs costs, const v1::Upstream& rest, Sender* sender) {
+  const size_t items_left = rest.reports_size() + rest.dictionaries_size();
+  if (std::exchange(sender->amid_message, items_left > 0) || !sender->spend)
+    return absl::OkStatus();
+  if (items_left > 0) costs[""] += rest.ByteSizeLong() + items_left * kEntryOverheadBytes;
+  for (const auto& [node, bytes] : costs) RETURN_IF_ERROR(sender->spend(node, bytes));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void Batch::AddAction(v1::Action action) {
@@ -167,12 +177,17 @@ absl::StatusOr<v1::Ack> Admit(v1::Upstream* message, Sender* sender, DictionaryC
   if (!sender->removals_at_start) sender->removals_at_start = cache->removals();
   batch->removals = std::min(batch->removals, cache->removals());
   Costs costs;
-  RETURN_IF_ERROR(AdmitDictionaries(message, sender, cache, batch, &costs));
+  AdmitDictionaries(message, sender, cache, batch, &costs);
   batch->entries.reserve(batch->entries.size() + message->reports_size());
   batch->decoded.reserve(batch->entries.capacity());
   v1::Ack ack;
   ack.set_spool_id(message->spool_id());
-  for (v1::PackedReport& packed : *message->mutable_reports()) {
+  // The batch keeps these in memory, whatever the cache lets go of.
+  absl::flat_hash_set<const Decoder*> decoders;
+  size_t decoder_bytes = 0;
+  int taken = 0;
+  while (taken < message->reports_size() && batch->bytes + decoder_bytes < kBytesPerPart) {
+    v1::PackedReport& packed = *message->mutable_reports(taken++);
     ack.set_through_sequence(packed.sequence());
     auto decoder = FindDecoder(packed.dictionary_id(), *sender, cache, *batch);
     if (!absl::IsNotFound(decoder.status())) RETURN_IF_ERROR(decoder.status());
@@ -187,7 +202,8 @@ absl::StatusOr<v1::Ack> Admit(v1::Upstream* message, Sender* sender, DictionaryC
       refusal.set_reason(Excerpt(head.status().message(), 400));
       continue;
     }
-    RETURN_IF_ERROR(Hold(bytes + parsed_bytes, batch));
+    batch->bytes += bytes + parsed_bytes;
+    if (decoders.insert(decoder->get()).second) decoder_bytes += (*decoder)->bytes;
     batch->entries.push_back({.arrival_unix_us = batch->arrival_unix_us,
                               .node = (*decoder)->outline.frame.node(),
                               .spool_id = message->spool_id(),
@@ -196,10 +212,8 @@ absl::StatusOr<v1::Ack> Admit(v1::Upstream* message, Sender* sender, DictionaryC
                               .packed = std::move(packed)});
     batch->decoded.push_back({*std::move(decoder), *std::move(head)});
   }
-  // Whole messages are charged, so that a node which has anything left can always get one through.
-  for (const auto& [node, bytes] : costs) {
-    if (sender->spend) RETURN_IF_ERROR(sender->spend(node, bytes));
-  }
+  message->mutable_reports()->DeleteSubrange(0, taken);
+  RETURN_IF_ERROR(Charge(std::move(costs), *message, sender));
   return ack;
 }
 

@@ -21,7 +21,8 @@ struct Sender {
   std::function<absl::Status(const std::string& node)> may_report;
   // Counts bytes against a node's rate or, given no node, against the credentials'. May be null.
   std::function<absl::Status(const std::string& node, size_t bytes)> spend;
-  bool daemon = false;  // Nobody waits for its routine reports.
+  bool daemon = false;        // Nobody waits for its routine reports.
+  bool amid_message = false;  // Admit has left some of the last one.
   absl::flat_hash_map<std::string, std::string> refused_dictionaries;  // Why, by id.
   std::optional<int64_t> removals_at_start;  // DictionaryCache::removals at its first message.
 };
@@ -49,6 +50,8 @@ struct Batch {
 // Moves what can be stored from `message` to `batch`, and gives the answer to send once that is
 // committed. Fails if the message breaks the protocol or the store cannot be read; the stream must
 // then end, as it must if the sender is past its rate. For any thread.
+//
+// Of a message that takes much memory it moves only a part. Call it again once that is committed.
 absl::StatusOr<v1::Ack> Admit(v1::Upstream* message, Sender* sender, DictionaryCache* cache,
                               Batch* batch);
 

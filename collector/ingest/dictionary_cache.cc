@@ -5,8 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "common/status.h"
-
 namespace vitals {
 namespace {
 
@@ -30,8 +28,12 @@ Decoder::Decoder(Dictionary parsed, const v1::Report& base)
 absl::StatusOr<std::shared_ptr<const Decoder>> DictionaryCache::Get(const std::string& id) {
   if (auto decoder = Peek(id)) return decoder;
   const int64_t removals = removals_;
-  ASSIGN_OR_RETURN(Dictionary dictionary, store_.ReadDictionary(id));
-  auto decoder = std::make_shared<const Decoder>(std::move(dictionary));
+  absl::StatusOr<Dictionary> dictionary = store_.ReadDictionary(id);
+  if (!dictionary.ok()) {
+    const std::lock_guard removal_is_over(removing_);
+    return dictionary.status();
+  }
+  auto decoder = std::make_shared<const Decoder>(*std::move(dictionary));
   const std::lock_guard lock(mu_);
   // One that was removed meanwhile must not come back: ingest would take it for stored.
   if (removals == removals_) AddLocked(decoder);

@@ -37,6 +37,9 @@ class DictionaryCache {
   std::shared_ptr<const Decoder> Peek(const std::string& id);
   // Only for a dictionary that the store has.
   void Add(std::shared_ptr<const Decoder> decoder);
+  // Hold it from before the store may drop dictionaries until each is removed here. So whoever is
+  // told NotFound also sees that in removals().
+  std::unique_lock<std::mutex> BeginRemoving() { return std::unique_lock(removing_); }
   // For a dictionary that the store no longer has.
   void Remove(const std::string& id);
   int64_t removals() const { return removals_; }
@@ -48,6 +51,7 @@ class DictionaryCache {
 
   Store& store_;
   const size_t max_bytes_;
+  std::mutex removing_;
   std::mutex mu_;  // Guards all that follows.
   // When `recent_` is half the limit it becomes `older_`, whose entries move back as they are used.
   Generation recent_;

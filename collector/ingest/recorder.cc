@@ -69,6 +69,18 @@ void Recorder::Deliver(v1::Upstream message, Sender* sender, Done done) {
     Log("refused ", Counted(ack->refusals_size(), "report"), " from ", sender->name, ": ",
         ack->refusals(0).reason());
   }
+  if (sender->amid_message) {
+    done = [this, message = std::move(message), sender,
+            done = std::move(done)](absl::StatusOr<v1::Ack> first) mutable {
+      if (!first.ok()) return done(std::move(first));
+      Deliver(std::move(message), sender,
+              [first = std::move(first), done = std::move(done)](const auto& rest) mutable {
+                if (!rest.ok()) return done(rest.status());
+                first->MergeFrom(*rest);
+                done(std::move(first));
+              });
+    };
+  }
   const bool urgent = !sender->daemon || batch.bytes > kSmallJobBytes ||
                       absl::c_any_of(batch.entries, [](const LogEntry& entry) {
                         return entry.retention != v1::Report::ROUTINE;
@@ -117,7 +129,7 @@ void Recorder::Run(SilenceWatch watch, Retention retention) {
     std::vector<Job> jobs = std::exchange(queue_, {});
     queued_bytes_ = 0;
     urgent_ = false;
-    stopping = stopping_;
+    stopping = stopping_ && jobs.empty();  // One may lead to the next part of its message.
     lock.unlock();
 
     absl::Status status = CommitJobs(std::move(jobs));

@@ -75,6 +75,7 @@ absl::StatusOr<int64_t> Retention::Prune(absl::Time now) {
   int64_t& through = notable ? notable_through_ : routine_through_;
   const absl::Time keep_from =
       by_size ? absl::InfiniteFuture() : now - (notable ? policy_.notable : policy_.routine);
+  const auto removing = ledger_.dictionaries()->BeginRemoving();
   ASSIGN_OR_RETURN(const Swept swept,
                    store_.Prune({.after = through,
                                  .before = before_,

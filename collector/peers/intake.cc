@@ -14,7 +14,13 @@
 namespace vitals {
 namespace {
 
+// Of the texts that are kept for each series, and that admission does not limit.
+constexpr size_t kMostFigureTextBytes = 1024;
+
 bool IsComparable(const v1::Measurement& figure) {
+  const size_t text_bytes = figure.unit().size() + figure.method().size() +
+                            figure.device_key().size() + figure.uuid().size();
+  if (text_bytes > kMostFigureTextBytes) return false;
   const Category* category = FindCategory(figure.category());
   return category != &kUtilization && !figure.category().empty() && figure.not_judged().empty() &&
          IsUsableValue(figure.value()) &&

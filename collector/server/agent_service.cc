@@ -62,6 +62,7 @@ class AgentService::Stream : Daemons::Line {
     auto caller = parts_.gate.Admit(context_, Right::kReport);
     if (!caller.ok()) return Finish(caller.status());
     caller_ = *std::move(caller);
+    meter_ = parts_.receive_watch.MeterOf(context_.peer());
     sender_.name = absl::StrCat(caller_->holder.name, " at ", context_.peer());
     sender_.may_report = [this](const std::string& node) { return caller_->MayReportFor(node); };
     if (caller_->holder.role != Role::kAdmin) {
@@ -97,6 +98,7 @@ class AgentService::Stream : Daemons::Line {
     grpc::Slice bytes;
     if (!received_.TrySingleSlice(&bytes).ok()) received_.DumpToSingleSlice(&bytes);
     received_.Clear();
+    *meter_ += static_cast<int64_t>(bytes.size());
     ASSIGN_OR_RETURN(v1::Upstream message,
                      ParseUpstream({reinterpret_cast<const char*>(bytes.begin()), bytes.size()}));
     hello_.set_node(message.hello().node());
@@ -215,6 +217,7 @@ class AgentService::Stream : Daemons::Line {
   // The flow's.
   Tag flow_ = {this};
   std::shared_ptr<const Caller> caller_;
+  std::shared_ptr<ReceiveWatch::Meter> meter_;
   Sender sender_;
   grpc::ByteBuffer received_;
   v1::Hello hello_;  // Of the message that is being answered, as is `sweep_answer_`.

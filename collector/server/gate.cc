@@ -1,5 +1,6 @@
 #include "collector/server/gate.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <absl/time/clock.h>
 #include <grpc/grpc_security_constants.h>
@@ -35,6 +36,23 @@ absl::Status RequireRight(Role role, Right right) {
                                                   role == Role::kNode ? "report" : "read"));
 }
 
+class CallScreen : public grpc::AuthMetadataProcessor {
+ public:
+  explicit CallScreen(Gate& gate) : gate_(gate) {}
+
+  bool IsBlocking() const override { return false; }
+
+  grpc::Status Process(const InputMetadata& metadata, grpc::AuthContext* auth,
+                       OutputMetadata* /*consumed*/, OutputMetadata* /*response*/) override {
+    const auto path = metadata.find(":path");
+    const grpc::string_ref method = path == metadata.end() ? grpc::string_ref() : path->second;
+    return ToGrpc(gate_.Screen(*auth, {method.data(), method.size()}));
+  }
+
+ private:
+  Gate& gate_;
+};
+
 }  // namespace
 
 absl::Status Caller::MayReportFor(const std::string& node) const {
@@ -43,10 +61,19 @@ absl::Status Caller::MayReportFor(const std::string& node) const {
       "these credentials may report for ", Excerpt(holder.nodes), ", not for ", Excerpt(node)));
 }
 
+absl::Status Gate::Screen(const grpc::AuthContext& auth, absl::string_view method) {
+  ++arrivals_;
+  ASSIGN_OR_RETURN(const auto caller, Identify(auth));
+  if (absl::StartsWith(method, "/vitals.v1.AgentService/")) return absl::OkStatus();
+  absl::Status status = StillValid(*caller);
+  if (status.ok()) status = RequireRight(caller->holder.role, Right::kRead);
+  if (!status.ok()) Log("refused ", caller->holder.name, ": ", status.message());
+  return status;
+}
+
 absl::StatusOr<std::shared_ptr<const Caller>> Gate::Admit(const grpc::ServerContextBase& context,
                                                           Right right) {
-  ++arrivals_;
-  auto caller = Identify(context);
+  auto caller = Identify(*context.auth_context());
   absl::Status status = caller.status();
   if (status.ok()) status = StillValid(**caller);
   if (status.ok()) status = RequireRight((*caller)->holder.role, right);
@@ -72,10 +99,8 @@ absl::Status Gate::StillValid(const Caller& caller) const {
       absl::StrCat("certificate ", holder.serial, *revoked ? " has been revoked" : " has expired"));
 }
 
-absl::StatusOr<std::shared_ptr<const Caller>> Gate::Identify(
-    const grpc::ServerContextBase& context) {
-  const auto auth = context.auth_context();
-  const auto found = auth->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME);
+absl::StatusOr<std::shared_ptr<const Caller>> Gate::Identify(const grpc::AuthContext& auth) {
+  const auto found = auth.FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME);
   if (found.size() != 1) return absl::UnauthenticatedError("no certificate was shown");
   const absl::string_view pem(found[0].data(), found[0].size());
   const std::string id = Digest(pem);
@@ -110,6 +135,10 @@ void Gate::WarnOfExpiry() {
   if (names.empty()) return;
   Log("the credentials of ", Excerpt(CompressHostList(names), 400), " expire from ",
       FormatUtc(first), " on; renew them with 'vitals-collector issue'");
+}
+
+std::shared_ptr<grpc::AuthMetadataProcessor> MakeScreen(Gate& gate) {
+  return std::make_shared<CallScreen>(gate);
 }
 
 grpc::Status ToGrpc(const absl::Status& status) {

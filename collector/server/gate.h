@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <grpcpp/security/auth_metadata_processor.h>
 #include <grpcpp/server_context.h>
 
 #include <atomic>
@@ -31,6 +32,10 @@ class Gate {
  public:
   explicit Gate(const Authority& authority) : authority_(authority) {}
 
+  // For every call, before any of its messages is read. A node gets only as far as its own service,
+  // since gRPC gives the others a thread and parses their request before they can ask for Admit.
+  absl::Status Screen(const grpc::AuthContext& auth, absl::string_view method);
+
   // TLS has verified the certificate by now. A refusal is logged. The call counts as under way
   // for as long as the result is held.
   absl::StatusOr<std::shared_ptr<const Caller>> Admit(const grpc::ServerContextBase& context,
@@ -42,11 +47,11 @@ class Gate {
   // Logs the credentials in use that are near their expiry.
   void WarnOfExpiry();
 
-  // How many calls have come to be admitted.
+  // How many calls have come to be screened.
   int64_t arrivals() const { return arrivals_; }
 
  private:
-  absl::StatusOr<std::shared_ptr<const Caller>> Identify(const grpc::ServerContextBase& context);
+  absl::StatusOr<std::shared_ptr<const Caller>> Identify(const grpc::AuthContext& auth);
 
   const Authority& authority_;
   std::atomic<int64_t> arrivals_ = 0;
@@ -54,6 +59,9 @@ class Gate {
   // By certificate, so that thousands of nodes that share one also share its expanded host list.
   absl::flat_hash_map<std::string, std::shared_ptr<const Caller>> callers_;  // Guarded by mu_.
 };
+
+// For the server's credentials. It puts each call to Gate::Screen.
+std::shared_ptr<grpc::AuthMetadataProcessor> MakeScreen(Gate& gate);
 
 grpc::Status ToGrpc(const absl::Status& status);
 

@@ -72,10 +72,11 @@ absl::StatusOr<std::vector<Fd>> Listener::Bind(Address* address) {
 }
 
 Listener::Listener(std::vector<Fd> sockets, grpc::experimental::ExternalConnectionAcceptor& server,
-                   const Gate& gate)
+                   const Gate& gate, ReceiveWatch& watch)
     : sockets_(std::move(sockets)),
       server_(server),
       gate_(gate),
+      watch_(watch),
       most_descriptors_(sysconf(_SC_OPEN_MAX)),
       worker_(std::bind_front(&Listener::Accept, this)) {}
 
@@ -104,6 +105,7 @@ absl::Duration Listener::Accept(const std::stop_token& stop) {
     connection.listener_fd = socket.get();
     connection.fd = accepted;
     handshakes_.push_back(BootClock());
+    watch_.Add(accepted);
     server_.HandleNewConnection(&connection);
   }
   return absl::ZeroDuration();

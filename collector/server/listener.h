@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "collector/server/gate.h"
+#include "collector/server/receive_watch.h"
 #include "common/files.h"
 #include "common/rpc/channel.h"
 #include "common/worker.h"
@@ -23,7 +24,7 @@ class Listener {
   static absl::StatusOr<std::vector<Fd>> Bind(Address* address);
 
   Listener(std::vector<Fd> sockets, grpc::experimental::ExternalConnectionAcceptor& server,
-           const Gate& gate);
+           const Gate& gate, ReceiveWatch& watch);
 
  private:
   absl::Duration Accept(const std::stop_token& stop);
@@ -33,6 +34,7 @@ class Listener {
   const std::vector<Fd> sockets_;
   grpc::experimental::ExternalConnectionAcceptor& server_;
   const Gate& gate_;
+  ReceiveWatch& watch_;
   const int64_t most_descriptors_;
   std::deque<absl::Duration> handshakes_;  // When each that may be under way began.
   int64_t arrivals_ = 0;

@@ -57,7 +57,7 @@ sigset_t BlockSignals() {
 
 // Gives the way to hand the server a connection.
 absl::StatusOr<std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor>> ConfigureGrpc(
-    grpc::ServerBuilder& builder, const Authority& authority) {
+    grpc::ServerBuilder& builder, const Authority& authority, Gate& gate) {
   ASSIGN_OR_RETURN(const KeyPair own, MakeServer(authority.keys(), {kCollectorName}));
   grpc::SslServerCredentialsOptions tls(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
   tls.pem_root_certs = ToPem(authority.keys().certificate.get());
@@ -79,9 +79,10 @@ absl::StatusOr<std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor>> 
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              kKeepaliveMs / 4);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  const auto credentials = grpc::SslServerCredentials(tls);
+  credentials->SetAuthMetadataProcessor(MakeScreen(gate));
   return builder.experimental().AddExternalConnectionAcceptor(
-      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
-      grpc::SslServerCredentials(tls));
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, credentials);
 }
 
 }  // namespace
@@ -128,21 +129,23 @@ absl::Status Serve(const v1::CollectorConfig& config) {
     RETURN_IF_ERROR(web.status());
   }
   Gate gate(authority);
+  ReceiveWatch watch;
   QuietGrpcLog();
   grpc_init();  // Never undone, since the recorder's thread can be inside gRPC until it is joined.
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  const ServiceParts parts = {gate, fleet, *store, *recorder, daemons, config.brake(), *peers};
+  const ServiceParts parts = {gate,    fleet,          *store, *recorder,
+                              daemons, config.brake(), *peers, watch};
   AgentService agents(parts, &builder);
   const std::array services = {MakeOperatorService(parts), MakePeerService(gate, *peers),
                                MakeAnalysisService(gate, *analyst)};
   for (const auto& service : services) builder.RegisterService(service.get());
-  ASSIGN_OR_RETURN(const auto acceptor, ConfigureGrpc(builder, authority));
+  ASSIGN_OR_RETURN(const auto acceptor, ConfigureGrpc(builder, authority, gate));
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (!server) return absl::InternalError("gRPC did not start; GRPC_VERBOSITY=ERROR says why");
   agents.Start();
-  std::optional<Listener> listener(std::in_place, std::move(sockets), *acceptor, gate);
+  std::optional<Listener> listener(std::in_place, std::move(sockets), *acceptor, gate, watch);
   const Worker expiries([&](const std::stop_token&) {
     gate.WarnOfExpiry();
     return absl::Hours(1);

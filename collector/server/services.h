@@ -12,6 +12,7 @@
 #include "collector/ingest/limits.h"
 #include "collector/ingest/recorder.h"
 #include "collector/server/gate.h"
+#include "collector/server/receive_watch.h"
 #include "vitals/v1/agent_service.grpc.pb.h"
 
 namespace vitals {
@@ -27,6 +28,7 @@ struct ServiceParts {
   Daemons& daemons;
   const v1::BrakeConfig& brake;
   const PeerWatch& peers;
+  ReceiveWatch& receive_watch;
 };
 
 // A few threads serve every agent's stream from one completion queue. The callback API would do

@@ -91,8 +91,9 @@ absl::StatusOr<Credentials> ParseCredentials(const std::string& path, const std:
     return absl::InvalidArgumentError(absl::StrCat(path, " is not a credentials file: ", fault,
                                                    "; make one with 'vitals-collector issue'"));
   }
-  WarnIfExpiring(path, ExpiryOf(own.get()));
-  return Credentials{ToPem(authority.get()), ToPem(own.get()), ToPem(key.get())};
+  const absl::Time expiry = ExpiryOf(own.get());
+  WarnIfExpiring(path, expiry);
+  return Credentials{ToPem(authority.get()), ToPem(own.get()), ToPem(key.get()), expiry};
 }
 
 absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const std::string& address,

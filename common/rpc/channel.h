@@ -41,6 +41,7 @@ struct Credentials {
   std::string authority;
   std::string certificate;
   std::string key;
+  absl::Time expiry;
 };
 
 // Fails, naming the cause, unless the file holds all three and the key fits the certificate.

@@ -1,3 +1,5 @@
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 
 #include "tests/collector/rig.h"
@@ -92,6 +94,22 @@ TEST(FleetTest, RebootsAndAnOldBootsLateReportsAreNotASharedName) {
   EXPECT_EQ(rig.Node().verdict(), v1::UNKNOWN);
   rig.Send(std::vector(10, from('d')));
   EXPECT_EQ(rig.Node().verdict(), v1::HEALTHY);
+}
+
+TEST(FleetTest, SecondMachineThatSeldomReportsIsStillASharedName) {
+  // A letter is a report from that boot, and a capital is twenty.
+  const auto events_after = [](const std::string& boots) {
+    Rig rig;
+    for (const char boot : boots) {
+      v1::Report report = GpuRun("n1", "p");
+      report.set_boot_id(std::string(1, absl::ascii_tolower(boot)));
+      rig.Send(std::vector(absl::ascii_isupper(boot) ? 20 : 1, report));
+    }
+    return rig.Events();
+  };
+  EXPECT_THAT(events_after("AxAxa"), ElementsAre("n1 JOINED healthy", "n1 CHANGED unknown"));
+  // After each reboot, a report of the boot before comes late.
+  EXPECT_THAT(events_after("ABaBCbCDcD"), ElementsAre("n1 JOINED healthy"));
 }
 
 TEST(FleetTest, WhatStandsNeverOutgrowsOneReport) {

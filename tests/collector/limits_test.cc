@@ -1,5 +1,7 @@
 #include "collector/ingest/limits.h"
 
+#include <future>
+
 #include "tests/collector/rig.h"
 
 namespace vitals {
@@ -104,6 +106,24 @@ TEST(LimitsTest, DictionaryThatExpiresBetweenAdmissionAndCommitIsStoredAgain) {
   rig.ledger->dictionaries()->Remove(id);
   ASSERT_OK(rig.ledger->Commit(&batch));
   EXPECT_THAT(rig.Ids(), ElementsAre("spool-2"));
+}
+
+TEST(LimitsTest, DictionaryThatIsBeingRemovedCostsNoReport) {
+  Rig rig;
+  rig.Send({GpuRun("n1", "p")});
+  v1::Upstream bare = rig.spool.Pack({GpuRun("n1", "p")});
+  bare.clear_dictionaries();
+  const std::string id = bare.reports(0).dictionary_id();
+  DictionaryCache cold(*rig.store, 1 << 20);
+  auto removing = cold.BeginRemoving();
+  rig.Sql("DELETE FROM log; DELETE FROM dictionaries; DELETE FROM uses");
+  Batch batch;
+  auto ack =
+      std::async(std::launch::async, [&] { return Admit(&bare, &rig.sender, &cold, &batch); });
+  ack.wait_for(std::chrono::milliseconds(50));
+  cold.Remove(id);
+  removing.unlock();
+  EXPECT_TRUE(absl::IsUnavailable(ack.get().status()));
 }
 
 }  // namespace

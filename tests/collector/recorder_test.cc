@@ -48,6 +48,28 @@ TEST_F(RecorderTest, StreamsThatRaceWithTheSameReportsStoreEachOnce) {
   EXPECT_EQ(recorder_->counters().repeated, 100);
 }
 
+TEST_F(RecorderTest, SmallMessageThatTakesMuchMemoryIsStoredWholeInPartsAndChargedOnce) {
+  v1::Report jobs = GpuRun("n1", "p");
+  for (int i = 0; i < 5000; ++i) jobs.add_jobs();
+  std::vector reports(80, jobs);
+  reports.front() = reports.back() = With(GpuRun("n1", "p"), "findings { code: 'odd' }");
+  const v1::Upstream message = rig_.spool.Pack(reports);
+  Sender sender = AnySender();
+  int charges = 0;
+  sender.spend = [&](const std::string& node, size_t) {
+    charges += node == "n1";
+    return absl::OkStatus();
+  };
+  absl::StatusOr<v1::Ack> ack;
+  recorder_->Deliver(message, &sender, [&](const auto& answer) { ack = answer; });
+  recorder_.reset();
+  ASSERT_OK(ack);
+  EXPECT_EQ(ack->through_sequence(), 80);
+  EXPECT_EQ(ack->refusals_size(), 2);
+  EXPECT_EQ(rig_.fleet->latest().position, 78);
+  EXPECT_EQ(charges, 1);
+}
+
 TEST_F(RecorderTest, WhatCannotBeStoredIsNotAcknowledged) {
   ASSERT_OK(Deliver(rig_.spool.Pack({GpuRun("n1", "p")})));
   const v1::Upstream message = rig_.spool.Pack({GpuRun("n1", "F")});

@@ -18,6 +18,8 @@ except ImportError:
     grpc = None
 
 HEALTH = "/grpc.health.v1.Health/Check"
+REFLECTION = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
+AGENT_STREAM = "/vitals.v1.AgentService/Stream"
 SERVING = b"\x08\x01"
 HELLO_FROM_N1 = b"\x0a\x04\x0a\x02n1"  # Upstream{hello: {node: "n1"}}
 NOTHING_STANDS = b"\x12\x00"           # Downstream{standing: {}}, before its orders
@@ -41,7 +43,7 @@ def stream(collector):
     messages = queue.Queue()
 
     def start(credentials):
-        call = channel(collector, credentials).stream_stream("/vitals.v1.AgentService/Stream")
+        call = channel(collector, credentials).stream_stream(AGENT_STREAM)
         answers = call(iter(messages.get, None), timeout=60)
         return lambda message: messages.put(message) or next(answers)
 
@@ -164,7 +166,7 @@ def test_credentials_survive_being_mailed(collector, tmp_path):
 def test_health_and_reflection(collector):
     client = channel(collector, collector.issue("viewer"))
     assert client.unary_unary(HEALTH)(b"", timeout=20) == SERVING
-    reflect = client.stream_stream("/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo")
+    reflect = client.stream_stream(REFLECTION)
     symbol = b"vitals.v1.OperatorService"
     list_services, describe = b"\x3a\x01*", bytes([0x22, len(symbol)]) + symbol
     services, description = reflect(iter([list_services, describe]), timeout=20)
@@ -221,7 +223,7 @@ def test_messages_that_would_swell_are_refused_in_little_memory(collector, agent
     before = peak_memory(collector)
     with pytest.raises(grpc.RpcError, match="would take over 64MiB"):
         stream(credentials)(b"\x22\x00" * 8_000_000)  # Empty reports.
-    call = channel(collector, credentials).stream_stream("/vitals.v1.AgentService/Stream")
+    call = channel(collector, credentials).stream_stream(AGENT_STREAM)
     with pytest.raises(grpc.RpcError, match="larger than max"):
         next(call(iter([bytes(17 << 20)])))
     with pytest.raises(grpc.RpcError, match="disabled"):
@@ -230,12 +232,47 @@ def test_messages_that_would_swell_are_refused_in_little_memory(collector, agent
     assert collector.deliver(agent, "n2", HEALTHY).returncode == 0
 
 
+@pytest.mark.parametrize("host", ["127.0.0.1", "[::1]", "[::ffff:127.0.0.1]"])
+def test_endless_message_is_cut_off_but_many_whole_ones_are_not(tmp_path, host):
+    if ":" in host and "lo" not in run("cat", "/proc/net/if_inet6").stdout:
+        pytest.skip("there is no IPv6")
+    with Collector(tmp_path / "collector") as collector:
+        collector.address = f"{host}:0"
+        collector.start()
+        credentials = collector.issue("node", "n1")
+        before = peak_memory(collector)
+        padded = HELLO_FROM_N1 + b"\x7a\x80\x80\x80\x04" + bytes(8 << 20)  # An unknown field.
+        good, bad = (channel(collector, credentials).stream_stream(AGENT_STREAM) for _ in range(2))
+        messages = queue.Queue()
+        answers = good(iter(messages.get, None), timeout=60)
+        for _ in range(6):
+            messages.put(padded)
+            next(answers)
+        with pytest.raises(grpc.RpcError):
+            next(bad(iter([bytes(300 << 20)]), timeout=60))
+        assert collector.log().count("sending a message of over 16MiB") == 1
+        assert peak_memory(collector) - before < 250 << 20
+        messages.put(HELLO_FROM_N1)
+        assert next(answers).startswith(NOTHING_STANDS)
+        messages.put(None)
+
+
+def test_node_gets_no_thread_or_memory_from_the_operators_services(collector):
+    client = channel(collector, collector.issue("node", "n1"))
+    before = peak_memory(collector)
+    with pytest.raises(grpc.RpcError, match="may only report"):
+        client.unary_unary("/vitals.v1.OperatorService/GetNode")(b"\x7a\x00" * 8_000_000)
+    assert peak_memory(collector) - before < 20 << 20
+    with pytest.raises(grpc.RpcError, match="may only report"):
+        next(client.stream_stream(REFLECTION)(iter([b"\x3a\x01*"]), timeout=20))
+
+
 def test_one_nodes_credentials_open_a_bounded_number_of_streams(collector, agent):
     credentials = collector.issue("node", "n1")
     done = queue.Queue()
 
     def greet():
-        call = channel(collector, credentials).stream_stream("/vitals.v1.AgentService/Stream")
+        call = channel(collector, credentials).stream_stream(AGENT_STREAM)
         answers = call(itertools.chain([HELLO_FROM_N1], iter(done.get, None)), timeout=60)
         next(answers)
         return answers

@@ -267,3 +267,10 @@ def test_credentials_are_renewed_without_an_outage(node, collector):
     node.gpus.xid(1, 79)
     node.wait_for(LOST_GPU)
     assert_all_stored_once_in_order(node)
+
+
+def test_running_daemon_warns_when_its_expiry_comes_near(node, collector):
+    node.credentials = collector.issue("node", "n1", "--valid-for", f"{30 * 86400 + 3}s")
+    node.start()
+    wait_for(lambda: "expires at" in node.log())
+    assert node.log().count("connected to") == 1

@@ -265,5 +265,14 @@ TEST_F(FollowerTest, ReasonAloneSaysWhatAWholeNodeMustPass) {
   EXPECT_THAT(hold.validations(), IsEmpty());
 }
 
+TEST_F(FollowerTest, FigureWithEndlessTextIsNotKept) {
+  v1::Report report = Run("n1", 50);
+  *report.add_measurements() = report.measurements(0);
+  report.mutable_measurements(1)->set_method(std::string(2000, 'x'));
+  rig.Send({report});
+  CatchUp();
+  EXPECT_EQ(follower->Read([](const Peers& peers) { return peers.series_count(); }), 1);
+}
+
 }  // namespace
 }  // namespace vitals
