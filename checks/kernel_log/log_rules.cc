@@ -21,6 +21,7 @@ struct Incident {
   v1::Verdict verdict = v1::HEALTHY;
   uint64_t count = 0;
   double uptime_seconds = 0;
+  int64_t time_unix_us = 0;
   bool over = true;
   std::vector<std::string> evidence;  // Of the worst event first.
 };
@@ -49,6 +50,7 @@ std::map<std::pair<std::string, std::string>, Incident> Incidents(const v1::Repo
         event.evidence().begin(), event.evidence().end());
     incident.verdict = std::max(incident.verdict, verdict);
     incident.count += event.count();
+    incident.time_unix_us = std::max(incident.time_unix_us, event.time_unix_us());
     incident.over = incident.over && event.before_reset();
     incident.uptime_seconds =
         std::max(incident.uptime_seconds,
@@ -105,6 +107,7 @@ void RaiseIncident(const std::string& name, const Incident& incident, const v1::
                                   count > 1 ? absl::StrCat(" (", count, " times)") : "",
                                   incident.evidence.empty() ? "" : ": " + incident.evidence[0]));
   finding.set_count(count);
+  if (incident.time_unix_us != 0) finding.set_since_unix_us(incident.time_unix_us);
   if (watched) finding.set_hold_until_uptime_seconds(until);
   for (const std::string& line : incident.evidence) {
     if (finding.evidence_size() < kMaxFindingEvidence &&

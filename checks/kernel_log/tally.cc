@@ -3,6 +3,7 @@
 #include <absl/algorithm/container.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
+#include <absl/time/clock.h>
 
 #include <algorithm>
 
@@ -125,6 +126,8 @@ void LogTally::Count(const Sighting& sighting, const std::string& device, const 
     const Code* listed = FindCode(code);
     if (listed == nullptr || listed->name != code) std::get<uint32_t>(key) = 0;
   }
+  if (source_ == Source::kSaved && !line.time.empty())
+    times_[key].assign(line.time.data(), line.time.size());
   const auto [entry, added] = events_.try_emplace(std::move(key));
   v1::KernelEvent& event = entry->second;
   if (added) {
@@ -164,6 +167,9 @@ v1::KernelLog LogTally::Finish(const v1::Report& known) && {
       const bool named = gpu != known.gpus().end();
       event.set_device(named ? GpuDevice(*gpu).name : event.device_key());
       event.set_uuid(named && !gpu->uuid().empty() ? gpu->uuid() : uuids_[event.device_key()]);
+      if (const std::optional<absl::Time> time = ParseLogTime(times_[key], absl::Now())) {
+        event.set_time_unix_us(absl::ToUnixMicros(*time));
+      }
       *log_.add_events() = std::move(event);
     }
   }

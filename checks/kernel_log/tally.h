@@ -37,6 +37,7 @@ class LogTally {
 
   Source source_;
   std::map<Key, v1::KernelEvent> events_;
+  std::map<Key, std::string> times_;  // Of their last lines, as written.
   std::map<Key, v1::KernelEvent> cured_;
   std::map<std::string, std::string> uuids_;  // By PCI address.
   v1::KernelLog log_;

@@ -34,6 +34,8 @@ Outline Outline::Of(const v1::Report& base) {
   }
 
   if (!base.gpus().empty()) outline.series.push_back({kGpuRecords});
+  if (!base.infiniband().ports().empty()) outline.series.push_back({kGpuRecords, /*hash=*/1});
+  if (!base.nvlink().gpus().empty()) outline.series.push_back({kGpuRecords, /*hash=*/2});
   std::map<std::string, std::string> keys;
   for (const v1::Measurement& measurement : base.measurements()) {
     if (measurement.category() == kGpuRecords) continue;

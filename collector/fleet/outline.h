@@ -9,7 +9,7 @@
 
 namespace vitals {
 
-// The "category" under which the GPUs' records are tracked beside the measurements.
+// The "category" under which the records of GPUs and of links are tracked beside the measurements.
 inline constexpr char kGpuRecords[] = "";
 
 struct Outline {

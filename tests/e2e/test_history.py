@@ -142,3 +142,10 @@ def test_replay_knows_what_a_node_without_the_hardware_would_say(
     assert [[(row["node"], row["new_verdict"])
              for row in collector.rows("replay", "--policy", agent.config)]
             for agent in [lax, strict]] == [[("strict", "healthy")], [("lax", "unhealthy")]]
+
+
+def test_an_imported_xid_is_dated_by_its_own_line(collector, agent):
+    log = ("2026-03-01T10:00:00+00:00 n1 kernel: NVRM: Xid (PCI:0000:40:00): 79, pid=1, fell off\n"
+           "2026-03-01T11:00:00+00:00 n1 kernel: eth0: link up\n")
+    assert agent.run("import", "-", *collector.flags(), input=log).returncode == 2
+    assert collector.nodes()["n1"]["findings"][0]["since"] == "2026-03-01T10:00:00Z"

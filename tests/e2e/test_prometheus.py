@@ -216,3 +216,10 @@ def test_a_wrong_url_loses_nothing(agent, victoria, writer):
     writer(victoria.write_url)
     wait_for(lambda: victoria.samples("vitals_utilization_ratio")
              == {seconds + i: i / 100 for i in (1, 2, 3)})
+
+
+def test_node_without_gpus_has_its_link_counters_scraped(collector, agent):
+    port = {"device": "mlx5_0", "counters": [{"name": "symbol_error", "value": 5}]}
+    send(collector, agent, {"node": "cpu1", "infiniband": {"ports": [port]}})
+    lines = collector.get("/metrics", collector.token())[1].splitlines()
+    assert [line.split()[1] for line in lines if line.startswith("vitals_ib_errors_total")] == ["5"]
