@@ -219,7 +219,8 @@ def test_a_wrong_url_loses_nothing(agent, victoria, writer):
 
 
 def test_node_without_gpus_has_its_link_counters_scraped(collector, agent):
-    port = {"device": "mlx5_0", "counters": [{"name": "symbol_error", "value": 5}]}
+    port = {"adapter": "mlx5_0", "number": 1, "state": "ACTIVE",
+            "counters": [{"name": "symbol_error", "value": 5}]}
     send(collector, agent, {"node": "cpu1", "infiniband": {"ports": [port]}})
     lines = collector.get("/metrics", collector.token())[1].splitlines()
     assert [line.split()[1] for line in lines if line.startswith("vitals_ib_errors_total")] == ["5"]
