@@ -10,6 +10,7 @@ namespace {
 
 constexpr int kTenths = 1001;
 constexpr size_t kMostListedTenths = 1024;
+constexpr size_t kFewTenths = 32;  // Selecting among so few is quicker than counting.
 
 template <typename Value>
 size_t Push(Value value, std::vector<Value>* values) {
@@ -35,6 +36,7 @@ class Ranking {
       return others_[rank];
     }
     while (rank >= passed_) {
+      while (tenth_ < kTenths && counts_[tenth_] == 0) ++tenth_;
       if (tenth_ < kTenths && (other_ == others_.size() || tenth_ / 10.0 <= others_[other_])) {
         last_ = tenth_ / 10.0;
         passed_ += counts_[tenth_++];
@@ -73,20 +75,27 @@ size_t Percentages::Add(double value) {
 
 void Percentages::Describe(v1::StatsRow* row) && {
   std::vector<double> others = std::move(others_);
-  for (const uint16_t listed : tenths_) others.push_back(listed / 10.0);
-  size_t count = others.size();
-  long double sum = std::ranges::fold_left(others, 0.0L, std::plus());
-  for (size_t i = 0; i < counts_.size(); ++i) {
-    count += counts_[i];
-    sum += static_cast<long double>(i / 10.0) * counts_[i];
+  std::vector<uint32_t> counts = std::move(counts_);
+  if (tenths_.size() > kFewTenths && others.size() <= tenths_.size()) {
+    counts.resize(kTenths);
+    for (const uint16_t listed : tenths_) ++counts[listed];
+  } else {
+    for (const uint16_t listed : tenths_) others.push_back(listed / 10.0);
   }
+  size_t count = others.size();
+  uint64_t tenths = 0;
+  for (size_t i = 0; i < counts.size(); ++i) {
+    count += counts[i];
+    tenths += i * counts[i];
+  }
+  const long double sum = std::ranges::fold_left(others, tenths / 10.0L, std::plus());
   row->set_mean(static_cast<double>(sum / count));
 
   // Each percentile lies between two ranks, and two percentiles may share them.
   const double places[] = {0.5 * (count - 1), 0.95 * (count - 1), 0.99 * (count - 1)};
   std::map<size_t, double> values = {{0, 0}, {count - 1, 0}};
   for (const double place : places) values[std::floor(place)] = values[std::ceil(place)] = 0;
-  Ranking ranking(counts_, others);
+  Ranking ranking(counts, others);
   for (auto& [rank, value] : values) value = ranking.At(rank);
   const auto at = [&](double place) {
     return std::lerp(values[std::floor(place)], values[std::ceil(place)],

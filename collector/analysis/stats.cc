@@ -233,10 +233,7 @@ absl::Status ReadAhead(Store& store, LogRange range, StillWanted wanted, StatsPa
   while (!page.empty()) {
     RETURN_IF_ERROR(wanted());
     range.after = page.back().position;
-    auto next = std::async([&] {
-      spent.clear();  // Here, where they were allocated.
-      return store.ReadLog(range);
-    });
+    auto next = std::async([&] { return store.ReadLog(range, std::move(spent)); });
     for (const LogEntry& entry : page) RETURN_IF_ERROR(pass.Add(entry));
     ASSIGN_OR_RETURN(std::vector<LogEntry> fetched, next.get());
     spent = std::exchange(page, std::move(fetched));

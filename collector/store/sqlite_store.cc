@@ -4,6 +4,7 @@
 #include <SQLiteCpp/Transaction.h>
 #include <absl/strings/str_cat.h>
 
+#include <functional>
 #include <mutex>
 
 #include "collector/store/sqlite_file.h"
@@ -18,6 +19,7 @@ namespace {
 // Each page is a read transaction of its own, so a slow reader never keeps the WAL from being
 // reset.
 constexpr size_t kStorePageRows = 1000;
+constexpr size_t kUsualEntryBytes = 4096;
 constexpr size_t kStorePageBytes = size_t{1} << 20;
 
 // `bytes` must last until the statement has run.
@@ -43,20 +45,47 @@ bool ParseBlob(const SQLite::Column& column, google::protobuf::MessageLite* mess
   return message->ParseFromArray(bytes, column.getBytes());
 }
 
-// The statement gives a position and a body first. `fill` is false if it cannot read a row.
+void ReadText(const SQLite::Column& column, std::string* text) {
+  const void* bytes = column.getBlob();
+  text->assign(static_cast<const char*>(bytes), column.getBytes());
+}
+
+bool FillEntry(SQLite::Statement& select, LogEntry& entry) {
+  // Memory that is used again must not grow to that of the largest entries ever seen.
+  const bool action = select.isColumnNull(5);
+  if (action || entry.action ||
+      entry.packed.head().size() + entry.packed.values().size() > kUsualEntryBytes) {
+    entry = {};
+  }
+  entry.position = select.getColumn(0).getInt64();
+  entry.arrival_unix_us = select.getColumn(2).getInt64();
+  entry.time_unix_us = select.getColumn(3).getInt64();
+  entry.retention = static_cast<v1::Report::Retention>(select.getColumn(4).getInt());
+  if (action) return ParseBlob(select.getColumn(1), &entry.action.emplace());
+  ReadText(select.getColumn(6), &entry.node);
+  ReadText(select.getColumn(7), &entry.spool_id);
+  if (!ParseBlob(select.getColumn(1), &entry.packed)) return false;
+  ReadText(select.getColumn(8), entry.packed.mutable_dictionary_id());
+  return true;
+}
+
+// The statement gives a position and a body first. `fill` overwrites a row, and is false if it
+// cannot read one.
 template <typename Row, typename Fill>
 absl::StatusOr<std::vector<Row>> ReadPage(const std::string& path, SQLite::Statement& select,
-                                          Fill fill,
+                                          std::vector<Row> rows, Fill fill,
                                           const absl::flat_hash_set<std::string>* nodes = nullptr) {
-  std::vector<Row> rows;
-  size_t bytes = 0;
-  while (rows.size() < kStorePageRows && bytes < kStorePageBytes && select.executeStep()) {
+  size_t count = 0;
+  for (size_t bytes = 0;
+       count < kStorePageRows && bytes < kStorePageBytes && select.executeStep();) {
     if (nodes != nullptr && !nodes->contains(select.getColumn(6).getText())) continue;
-    if (!fill(rows.emplace_back())) {
+    if (count == rows.size()) rows.emplace_back();
+    if (!fill(rows[count++])) {
       return DamagedStore(path, absl::StrCat("entry ", select.getColumn(0).getInt64()));
     }
     bytes += select.getColumn(1).getBytes();
   }
+  rows.resize(count);
   return rows;
 }
 
@@ -136,7 +165,8 @@ class SqliteStore : public Store {
     });
   }
 
-  absl::StatusOr<std::vector<LogEntry>> ReadLog(const LogRange& range) override {
+  absl::StatusOr<std::vector<LogEntry>> ReadLog(const LogRange& range,
+                                                std::vector<LogEntry> spent) override {
     constexpr char kSelect[] = R"sql(
       SELECT position, body, arrival_unix_us, time_unix_us, retention, source, node, spool, dictionary
       FROM spans CROSS JOIN log ON position > max(after, ?1) AND position <= min(through, ?2)
@@ -147,22 +177,8 @@ class SqliteStore : public Store {
       ORDER BY through, position)sql";
     return Read(kSelect, [&](SQLite::Statement& select) {
       BindRange(select, range);
-      return ReadPage<LogEntry>(
-          path_, select,
-          [&](LogEntry& entry) {
-            entry.position = select.getColumn(0).getInt64();
-            entry.arrival_unix_us = select.getColumn(2).getInt64();
-            entry.time_unix_us = select.getColumn(3).getInt64();
-            entry.retention = static_cast<v1::Report::Retention>(select.getColumn(4).getInt());
-            if (select.isColumnNull(5))
-              return ParseBlob(select.getColumn(1), &entry.action.emplace());
-            entry.node = select.getColumn(6).getString();
-            entry.spool_id = select.getColumn(7).getString();
-            if (!ParseBlob(select.getColumn(1), &entry.packed)) return false;
-            entry.packed.set_dictionary_id(select.getColumn(8).getString());
-            return true;
-          },
-          range.nodes);
+      return ReadPage(path_, select, std::move(spent), std::bind_front(FillEntry, std::ref(select)),
+                      range.nodes);
     });
   }
 
@@ -173,8 +189,9 @@ class SqliteStore : public Store {
       ORDER BY position)sql";
     return Read(kSelect, [&](SQLite::Statement& select) {
       BindRange(select, range);
-      return ReadPage<v1::Event>(
-          path_, select, [&](v1::Event& event) { return ParseBlob(select.getColumn(1), &event); });
+      return ReadPage<v1::Event>(path_, select, {}, [&](v1::Event& event) {
+        return ParseBlob(select.getColumn(1), &event);
+      });
     });
   }
 

@@ -81,8 +81,13 @@ class Store {
 
   // Not counting the space that is free for reuse.
   virtual absl::StatusOr<uint64_t> UsedBytes() = 0;
-  // Both give the first page, of bounded size, in order. An empty page is the end.
-  virtual absl::StatusOr<std::vector<LogEntry>> ReadLog(const LogRange& range) = 0;
+  // Both give the first page, of bounded size, in order. An empty page is the end. A long scan is
+  // much quicker if it hands in a `spent` page, whose memory is used again.
+  virtual absl::StatusOr<std::vector<LogEntry>> ReadLog(const LogRange& range,
+                                                        std::vector<LogEntry> spent) = 0;
+  absl::StatusOr<std::vector<LogEntry>> ReadLog(const LogRange& range) {
+    return ReadLog(range, {});
+  }
   virtual absl::StatusOr<std::vector<v1::Event>> ReadEvents(const LogRange& range) = 0;
   // NotFound if there is none.
   virtual absl::StatusOr<Dictionary> ReadDictionary(const std::string& id) = 0;
