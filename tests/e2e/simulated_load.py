@@ -11,11 +11,11 @@ VALUES_PER_REPORT = 200
 class Load:
     """`target` is a collector's address and credentials, or a URL for remote write."""
 
-    def __init__(self, folder, nodes, *target):
-        self._log = folder / "load.log"
+    def __init__(self, folder, nodes, *target, first=1):
+        self._log = folder / f"load-{first}.log"
         with open(self._log, "w") as log:
             self.process = subprocess.Popen(
-                [BUILD / "tests/bin/load_simulator", str(nodes), *target],
+                [BUILD / "tests/bin/load_simulator", str(first), str(first + nodes - 1), *target],
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
 
     def __enter__(self):

@@ -1,7 +1,7 @@
 // Many nodes that send the same values to a collector, or by remote write to another store.
 //
-//   load_simulator NODES HOST:PORT CREDENTIALS
-//   load_simulator NODES URL
+//   load_simulator FIRST LAST HOST:PORT CREDENTIALS
+//   load_simulator FIRST LAST URL
 //
 // Each line of standard input is a command and a number, and is answered with a line of JSON once
 // all that it sent is acknowledged.
@@ -10,7 +10,7 @@
 //   round MS        each sends a report, spread evenly over that time
 //   queue N         each keeps N reports, and sends nothing
 //   drain 0         each sends what it has kept
-//   steady MS       from now on, each that has connected sends a report that often
+//   steady MS       from now on, each sends a report that often; 0 ends that
 //   settle 0        only waits
 //   faults N        N nodes in turn report a fault; gives the seconds until each verdict showed
 //   fill N          one stream sends N reports of each node, all with the same values
@@ -42,10 +42,10 @@ constexpr size_t kConnectingAtOnce = 50;
 
 class Load {
  public:
-  Load(int nodes, std::string target, std::string credentials)
+  Load(int first, int last, std::string target, std::string credentials)
       : target_(std::move(target)), credentials_(std::move(credentials)) {
-    nodes_.reserve(nodes);
-    for (int i = 1; i <= nodes; ++i) nodes_.push_back({Readings(i)});
+    nodes_.reserve(last - first + 1);
+    for (int i = first; i <= last; ++i) nodes_.push_back({Readings(i)});
   }
 
   absl::StatusOr<std::vector<double>> Obey(const std::string& command, int number) {
@@ -64,8 +64,8 @@ class Load {
     } else if (command == "drain") {
       for (Node& node : nodes_) node.sender->Send();
     } else if (command == "steady") {
-      steady_ = std::thread([this, number] {
-        while (true) Round(absl::Milliseconds(number));
+      steady_ = std::jthread([this, number](const std::stop_token& stop) {
+        while (number > 0 && !stop.stop_requested()) Round(absl::Milliseconds(number), stop);
       });
     } else if (command != "settle") {
       return absl::InvalidArgumentError("unknown command " + command);
@@ -105,24 +105,22 @@ class Load {
   void Connect() {
     for (size_t i = 0; i < nodes_.size(); ++i) {
       Node& node = nodes_[i];
-      std::unique_lock lock(mu_);
       node.sender = credentials_.empty()
                         ? MakeRemoteWriter(target_)
                         : MakeAgentSender(node.readings.node(), target_, credentials_);
       Queue(node);
       node.sender->Send();
-      lock.unlock();
       if (i >= kConnectingAtOnce) Await(nodes_[i - kConnectingAtOnce]);
     }
   }
 
-  void Round(absl::Duration length) {
+  void Round(absl::Duration length, const std::stop_token& stop = {}) {
     absl::Time due = absl::Now();
     for (Node& node : nodes_) {
       absl::SleepFor(due - absl::Now());
+      if (stop.stop_requested()) return;
       due += length / nodes_.size();
       const std::lock_guard lock(mu_);
-      if (!node.sender) continue;
       Queue(node);
       node.sender->Send();
     }
@@ -192,7 +190,7 @@ class Load {
   const std::string credentials_;
   std::mutex mu_;  // Guards the nodes' values, once the steady thread runs.
   std::vector<Node> nodes_;
-  std::thread steady_;
+  std::jthread steady_;
 };
 
 }  // namespace
@@ -200,16 +198,16 @@ class Load {
 
 int main(int argc, char** argv) {
   vitals::InitProgram("load_simulator");
-  int nodes = 0;
-  if (argc < 3 || !absl::SimpleAtoi(argv[1], &nodes)) {
-    vitals::Log("give NODES, and HOST:PORT and CREDENTIALS or a URL");
+  int first = 0, last = 0;
+  if (argc < 4 || !absl::SimpleAtoi(argv[1], &first) || !absl::SimpleAtoi(argv[2], &last)) {
+    vitals::Log("give the FIRST and LAST node's number, and HOST:PORT and CREDENTIALS or a URL");
     return vitals::kExitUnknown;
   }
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
   }
-  vitals::Load load(nodes, argv[2], argc > 3 ? argv[3] : "");
+  vitals::Load load(first, last, argv[3], argc > 4 ? argv[4] : "");
   std::string command;
   absl::StatusOr<std::vector<double>> answer = std::vector<double>();
   for (int number = 0; answer.ok() && std::cin >> command >> number;) {
