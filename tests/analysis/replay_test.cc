@@ -14,17 +14,18 @@ class ReplayedAgent {
 
   // `gpu` is a Gpu in text format, and `more` a Report.
   v1::Report Check(double minute, const std::string& gpu, const std::string& more = "") {
-    auto report = With(Proto<v1::Report>(absl::StrCat(R"pb(
-                                                        origin: DAEMON
-                                                        boot_id: "first"
-                                                        gpu_query { outcome: ANSWERED }
-                                                        kernel_log {}
-                                                        checks { name: "gpu" state: RAN }
-                                                        checks { name: "kernel-log" state: RAN }
-                                                        gpus { index: 0 uuid: "A" temperature_celsius: 40
-                                                               pci_address: "0000:01:00.0")pb",
-                                                      gpu, "}")),
-                       more);
+    auto report =
+        With(Proto<v1::Report>(absl::StrCat(R"pb(
+                                              origin: DAEMON
+                                              boot_id: "first"
+                                              gpu_query { outcome: ANSWERED }
+                                              kernel_log {}
+                                              checks { name: "gpu" state: RAN }
+                                              checks { name: "kernel-log" state: RAN }
+                                              gpus { index: 0 uuid: "A" temperature_celsius: 40
+                                                     pci_address: "0000:01:00.0")pb",
+                                            gpu, "}")),
+             more);
     report.set_node(name_);
     report.set_time_unix_us(Minute(minute));
     report.set_uptime_seconds(100000 + minute * 60);
